@@ -1,0 +1,1 @@
+"""Ask optical, SAR and infrared images in plain words."""

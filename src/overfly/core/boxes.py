@@ -1,0 +1,27 @@
+"""Arithmetic on (n, 4) arrays of x1, y1, x2, y2."""
+
+import numpy as np
+
+from overfly.core.arrays import Floats
+
+
+def areas(xyxy: Floats) -> Floats:
+    """Area of each box."""
+    return (xyxy[..., 2] - xyxy[..., 0]) * (xyxy[..., 3] - xyxy[..., 1])
+
+
+def centres(xyxy: Floats) -> Floats:
+    """Centre of each box."""
+    return (xyxy[..., :2] + xyxy[..., 2:]) / 2
+
+
+def intersections(a: Floats, b: Floats) -> Floats:
+    """Shared area of boxes, broadcast against each other."""
+    sides = np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2])
+    return np.prod(np.maximum(sides, 0), axis=-1)
+
+
+def iou(a: Floats, b: Floats) -> Floats:
+    """Intersection over union, broadcast: pass `a[:, None]` for every pair."""
+    shared = intersections(a, b)
+    return shared / np.maximum(areas(a) + areas(b) - shared, 1e-12)

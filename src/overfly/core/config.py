@@ -1,0 +1,61 @@
+"""The versioned config that sits beside a checkpoint's weights."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from overfly.core.modality import Modality
+
+
+class Strict(BaseModel):
+    """A model in which a misspelt key is an error."""
+
+    model_config = ConfigDict(extra="forbid")
+
+
+class Support(Strict):
+    """What the detector learnt of one class in one modality."""
+
+    label: str
+    modality: Modality
+    min_score: float
+    # The box's longer side, from the 5th to the 95th percentile of the training labels.
+    size_px: tuple[float, float]
+    # Finest and coarsest ground resolution of the training images, where known.
+    resolution_m: tuple[float, float] | None = None
+    # Shortest and longest that a real one can be, where known.
+    length_m: tuple[float, float] | None = None
+
+
+class DetectorConfig(Strict):
+    """One class list for all modalities, in the order of the head's channels."""
+
+    classes: list[str]
+    support: list[Support] = []
+
+    def supported(self, modality: Modality) -> dict[str, Support]:
+        """The classes that can be found in a modality."""
+        return {entry.label: entry for entry in self.support if entry.modality == modality}
+
+
+class LanguageConfig(Strict):
+    """The base model, and the shape of what is trained on top of it."""
+
+    backbone: Literal["smolvlm", "deepseek-vl2"] = "smolvlm"
+    base: str = "HuggingFaceTB/SmolVLM-256M-Instruct"
+    revision: str | None = None
+    lora_rank: int = 64
+    lora_alpha: int = 16
+    shared_embedding: bool = False
+    trajectory_decoder: bool = True
+    # Rows of the two linear heads on the pooled encoder output.
+    scenes: list[tuple[Modality, str]] = []
+    contents: list[str] = []
+
+
+class CheckpointConfig(Strict):
+    """The content of `overfly.json`."""
+
+    format_version: Literal[1] = 1
+    language: LanguageConfig = LanguageConfig()
+    detector: DetectorConfig | None = None

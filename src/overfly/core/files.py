@@ -1,0 +1,28 @@
+"""Atomic output."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from overfly.core.errors import InputError
+
+
+@contextmanager
+def atomic_path(path: Path) -> Iterator[Path]:
+    """Yield a scratch path of the same name, moved over `path` only if the block succeeds."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".overfly-") as folder:
+            scratch = Path(folder) / path.name
+            yield scratch
+            scratch.replace(path)
+    except OSError as error:
+        reason = error.strerror or error
+        raise InputError(f"Cannot write {path}: {reason}. Choose another place.") from error
+
+
+def write_text(path: Path, text: str) -> None:
+    """Write UTF-8 text atomically."""
+    with atomic_path(path) as scratch:
+        scratch.write_text(text, encoding="utf-8", newline="")

@@ -1,0 +1,1 @@
+"""Readers of labelled imagery, and the samples made from it."""

@@ -1,0 +1,1 @@
+"""The paper's tokens, templates and parser."""

@@ -1,0 +1,1 @@
+"""Tensor calls only, on torch or ONNX Runtime."""

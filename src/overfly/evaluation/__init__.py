@@ -1,0 +1,1 @@
+"""Scores, measured through the product's own path."""

@@ -1,0 +1,1 @@
+"""Flight checks and mission files."""

@@ -1,0 +1,1 @@
+"""Scenes: windows, bands, radiometry and place on Earth."""

@@ -1,0 +1,1 @@
+"""The five operations: see, write, choose, find and fly."""

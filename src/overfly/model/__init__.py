@@ -1,0 +1,1 @@
+"""Torch modules: backbones, modality embeddings, detector, trajectory decoder."""

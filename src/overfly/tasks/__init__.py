@@ -1,0 +1,1 @@
+"""One module per task, and the routing of free text to a task."""
