@@ -25,3 +25,13 @@ def iou(a: Floats, b: Floats) -> Floats:
     """Intersection over union, broadcast: pass `a[:, None]` for every pair."""
     shared = intersections(a, b)
     return shared / np.maximum(areas(a) + areas(b) - shared, 1e-12)
+
+
+def sizes(xyxy: Floats) -> Floats:
+    """Width and height of each box."""
+    return xyxy[..., 2:] - xyxy[..., :2]
+
+
+def corners(xyxy: Floats) -> Floats:
+    """(n, 4, 2) corners, clockwise in the image from the top left."""
+    return xyxy[..., [[0, 1], [2, 1], [2, 3], [0, 3]]]
