@@ -1,0 +1,62 @@
+"""COCO JSON: also SARDet-100k, HIT-UAV's dialect and Roboflow's exports."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from overfly.core.errors import InputError
+from overfly.datasets.readers.entry import (
+    Entry,
+    Images,
+    Mark,
+    files_under,
+    folder_of,
+    load_json,
+    numbers,
+    reading,
+    split_in,
+    split_of,
+)
+
+
+def label_files(path: Path) -> list[Path]:
+    """The JSON files that list both images and categories."""
+    texts = ((file, file.read_bytes()) for file in files_under(path, ".json"))
+    return [file for file, text in texts if b'"categories"' in text and b'"images"' in text]
+
+
+def read(path: Path) -> Iterator[Entry]:
+    """Read one file, or each one under a folder."""
+    root = folder_of(path)
+    images = Images(root.parent if root.name.lower() == "annotations" else root)
+    for file in label_files(path):
+        with reading(file, "COCO's images, annotations and categories"):
+            entries = _entries(file, load_json(file), images)
+        for entry in entries:
+            entry.split = split_in(file.stem) or split_of(file, root)
+            yield entry
+
+
+def _entries(file: Path, coco: dict[str, Any], images: Images) -> list[Entry]:
+    names = {str(category["id"]): str(category["name"]) for category in coco["categories"]}
+    # Roboflow lists the project itself as a category, which no box has.
+    parents = {
+        c.get("supercategory") for c in coco["categories"] if c.get("supercategory") != c["name"]
+    }
+    classes = [name for name in names.values() if name not in parents]
+    entries = {}
+    for image in coco["images"]:
+        where = f"{file}, image {image['id']}"
+        if str(image["id"]) in entries:
+            raise InputError(f"{where}: two images have this id. Give each its own.")
+        found = images.find(image.get("filename") or image["file_name"], file, where)
+        size = (int(image["width"]), int(image["height"])) if image.get("width") else None
+        entries[str(image["id"])] = Entry(found, size_px=size, classes=classes)
+    for number, box in enumerate(coco.get("annotation") or coco.get("annotations") or [], 1):
+        where = f"{file}, annotation {box.get('id', number)}"
+        with reading(where, "a listed image_id and category_id, and bbox as x, y, width, height"):
+            x, y, width, height = numbers(box["bbox"])
+            label, crowd = names[str(box["category_id"])], bool(int(box.get("iscrowd") or 0))
+            mark = Mark(label, (x, y, x + width, y + height), where, crowd)
+            entries[str(box["image_id"])].marks.append(mark)
+    return list(entries.values())
