@@ -1,1 +1,36 @@
-"""The command line."""
+"""The command line. Commands import what is heavy inside their bodies, so `--help` is instant."""
+
+import logging
+import sys
+
+import typer
+
+from overfly.cli.output import note
+from overfly.core.errors import OverflyError
+
+# In the order of `--help`.
+COMMANDS = []
+
+app = typer.Typer(
+    help="Ask optical, SAR and infrared images in plain words.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.callback()(lambda: None)
+for command in COMMANDS:
+    app.command()(command)
+
+
+def main() -> None:
+    """Run a command. Bad input gets one message and exit status 2."""
+    notes = logging.getLogger("overfly")
+    notes.addHandler(logging.StreamHandler())
+    notes.setLevel(logging.INFO)
+    try:
+        app(prog_name="overfly")
+    except OverflyError as error:
+        note(f"Error: {error}")
+        sys.exit(2)

@@ -1,0 +1,5 @@
+"""`python -m overfly`."""
+
+from overfly.cli import main
+
+main()
