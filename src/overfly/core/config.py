@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from overfly.core.modality import Modality
 
@@ -19,6 +19,8 @@ class Support(Strict):
     label: str
     modality: Modality
     min_score: float
+    # Fine-tuning adds a network of its own, so that what was learnt before cannot be lost.
+    network: str = Field("detector", pattern=r"^[a-z0-9-]+$")
     # The box's longer side, from the 5th to the 95th percentile of the training labels.
     size_px: tuple[float, float]
     # Finest and coarsest ground resolution of the training images, where known.
@@ -28,7 +30,7 @@ class Support(Strict):
 
 
 class DetectorConfig(Strict):
-    """One class list for all modalities, in the order of the head's channels."""
+    """One class list for all modalities. A network's channels are a prefix of it."""
 
     classes: list[str]
     support: list[Support] = []
