@@ -3,6 +3,11 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import ArrayLike
+
+from overfly.core.arrays import Floats
+
 
 class Pose(NamedTuple):
     """Metres east, north and up, then degrees, with yaw clockwise from north."""
@@ -23,3 +28,14 @@ class Waypoint:
     altitude_m: float
     yaw_deg: float
     lonlat: tuple[float, float] | None = None
+
+
+def bearing_deg(east_north: ArrayLike) -> Floats:
+    """The direction of (..., 2) offsets, from 0 to 360 clockwise from north."""
+    offsets = np.asarray(east_north, float)
+    return np.degrees(np.arctan2(offsets[..., 0], offsets[..., 1])) % 360
+
+
+def turn_deg(from_deg: ArrayLike, to_deg: ArrayLike) -> Floats:
+    """The shorter turn between two headings, from -180 to 180; positive is to the right."""
+    return (np.subtract(to_deg, from_deg, dtype=float) + 180) % 360 - 180
