@@ -29,6 +29,11 @@ class Answer:
     subject: str | None = None
     object: str | None = None
     relation: str | None = None
+    # Subject's row in `detections`, relation, object's row.
+    relations: list[tuple[int, str, int]] | None = None
+    distance_px: float | None = None
+    distance_m: float | None = None
+    bearing_deg: float | None = None
     direction: str | None = None
     steps: list[str] | None = None
     waypoints: list[Waypoint] | None = None

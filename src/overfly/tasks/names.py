@@ -45,13 +45,19 @@ EVERYTHING = frozenset(
     ]
 )
 # Words that narrow nothing.
-_IDLE = frozenset(
-    ["a", "an", "the", "all", "any", "every", "each", "some", "other", "visible", "detected", "individual", "distinct", "different", "separate", "single", "total", "possible", "potential", "of", "these", "those"]
-)
+_IDLE = """
+    a all an any detected different distinct each every individual of other possible potential
+    separate single some the these those total visible
+    """.split()  # noqa: SIM905
 # Real words that are one slip of the finger from a class.
-_NOT_TYPOS = frozenset(
-    ["shop", "shops", "chip", "chips", "slip", "slips", "skip", "skips", "strip", "strips", "plant", "plants", "place", "places", "plate", "plates", "lane", "lanes", "plain", "plains", "plan", "plans", "bank", "banks", "task", "tasks", "boot", "boots", "goat", "goats", "coat", "coats", "moat", "moats", "cart", "carts", "cats", "cans", "bars", "caps", "fort", "forts", "post", "posts", "part", "parts", "pole", "poles", "ridge", "ridges", "fridge", "fridges", "rock", "rocks", "duck", "ducks", "deck", "decks", "lock", "locks", "dike", "dikes", "hike", "track", "tracks", "trunk", "trunks", "nets", "pets", "jeans", "prison", "prisons", "arbor", "arbors", "circle", "circles", "marine", "marines", "line", "lines", "large", "sport", "sports", "water", "waters", "tricycle", "tricycles"]
-)
+_NOT_TYPOS = """
+    arbor arbors bank banks bars boot boots cans caps cart carts cats chip chips circle circles
+    coat coats deck decks dike dikes duck ducks fort forts fridge fridges goat goats hike jeans
+    lane lanes large line lines lock locks marine marines moat moats nets part parts pets place
+    places plain plains plan plans plant plants plate plates pole poles post posts prison
+    prisons ridge ridges rock rocks shop shops skip skips slip slips sport sports strip strips
+    task tasks track tracks tricycle tricycles trunk trunks water waters
+    """.split()  # noqa: SIM905
 
 
 class Name(NamedTuple):

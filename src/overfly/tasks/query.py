@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from overfly.core.answer import Task
+from overfly.core.pose import Pose
 
 Verb = Literal[
     "ask", "caption", "detail", "classify", "help", "info",
@@ -79,6 +80,8 @@ class Query:
     rank: Rank | None = None
     # Words that narrow the choice in a way that boxes cannot tell.
     qualifiers: tuple[str, ...] = ()
+    # What was typed where the name or the region is `box` or `point`.
+    numbers: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -93,6 +96,7 @@ class Request:
     queries: tuple[Query, ...] = ()
     start: Query | None = None
     altitude: Length | None = None
+    poses: tuple[Pose, ...] = ()
 
     @property
     def query(self) -> Query:

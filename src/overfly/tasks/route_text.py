@@ -30,14 +30,19 @@ WORD = re.compile(r"\w+(?:['.-]\w+)*")
 _LENGTH = rf"(\d+(?:\.\d+)?)(px|{'|'.join(sorted(METRES, key=len, reverse=True))})\b"
 _CLAUSE = re.compile(r" ([-><@%~#!])((?:\([^)]*\)|(?! [-><@%~#!]).)*)")
 
-_GRAMMAR = r"""
-start: "ask" | "caption" | "detail" | "help" | "info" | "decide"
-    | "classify" (name ("," name){0,24})?
-    | ("find" | "count" | "any" | "size" | "same") query
-    | "compare" query " |" query
-    | "relate" query (" |" query)?
-    | "decompose" (" @" REGION | anchor)?
-    | "plan" query (" |" query){0,4} (" ^" simple)? (" =" length)?
+_ARGUMENTS: dict[Verb, str] = {
+    "classify": '(name ("," name){0,24})?',
+    "find": "query",
+    "count": "query",
+    "any": "query",
+    "size": "query",
+    "same": "query",
+    "compare": 'query " |" query',
+    "relate": 'query (" |" query)?',
+    "decompose": '(" @" REGION | anchor)?',
+    "plan": 'query (" |" query){0,4} (" ^" simple)? (" =" length)?',
+}
+_RULES = r"""
 query: names? (" -" bare ("," name){0,4})? filters link? (rank anchor?)? note{0,2}
 simple: names? filters rank?
 anchor: " (" (bare filters rank? | "#" ranking | "@" REGION) ")"
@@ -54,7 +59,7 @@ NUMBER: /[0-9]{1,6}(\.[0-9]{1,3})?/
 """
 
 
-def grammar(message: str) -> str:
+def grammar(message: str, verb: Verb | None = None) -> str:
     """A Lark grammar of the routes whose names are all words of the message."""
     words = dict.fromkeys([*WORD.findall(message), *PRONOUNS])
     terminals: dict[str, Iterable[str]] = {
@@ -64,7 +69,9 @@ def grammar(message: str) -> str:
         "RANK": RANKS,
         "LINK": LINKS,
     }
-    return _GRAMMAR + "".join(
+    verbs = [verb] if verb else get_args(Verb)
+    start = " | ".join(f'"{verb}" {_ARGUMENTS.get(verb, "")}' for verb in verbs)
+    return f"start: {start}{_RULES}" + "".join(
         f"{name}: {' | '.join(json.dumps(word, ensure_ascii=False) for word in options)}\n"
         for name, options in terminals.items()
     )

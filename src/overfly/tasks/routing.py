@@ -1,0 +1,132 @@
+"""From a message in plain words to a typed request. The language model reads only the text."""
+
+import re
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from overfly.core.errors import InputError
+from overfly.core.pose import Pose
+from overfly.dialect.tokens import plain
+from overfly.tasks.names import EVERYTHING, name_words, resolve_name
+from overfly.tasks.query import Length, Query, Request, Verb
+from overfly.tasks.route_text import grammar, parse_route
+
+if TYPE_CHECKING:
+    from overfly.inference.operations import Operations
+
+MAX_MESSAGE_CHARACTERS = 2000
+_MAX_ROUTE_TOKENS = 160
+_NUMBER = r"-?\d+(?:\.\d+)?"
+# Two or more numbers with commas between, or four or more with spaces, with any brackets.
+_NUMBERS = re.compile(
+    rf"[\[(]*(?<![\w.]){_NUMBER}(?:(?:\s*,\s*{_NUMBER})+|(?: {_NUMBER}){{3,}})(?!\.?\d)[\])]*"
+)
+_THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
+_DECIMAL_COMMA = re.compile(r"\d+,\d{1,2}")
+_UNIT_FOLLOWS = re.compile(r"\s*(k?m|k(ilo)?met\w+|met\w+|f(ee)?t|yards?|mi(les?)?|nm|px|pixels)\b")
+_STAND_INS = {2: "point", 4: "box", 6: "pose"}
+
+Numbers = tuple[float, ...]
+
+
+def route(operations: "Operations", message: str, verb: Verb | None = None) -> Request:
+    """Understand a message; as a request for `verb`, if that is already known."""
+    text, typed = normalise(message)
+    if not re.search(r"\w", text):
+        raise InputError("The message has no words. Ask something, such as: how many ships?")
+    reply = operations.write(
+        route_prompt(text), grammar=grammar(text, verb), max_tokens=_MAX_ROUTE_TOKENS
+    )
+    written = "".join(reply)
+    if reply.truncated:
+        raise InputError("The request has too many parts. Ask for one thing at a time.")
+    return with_numbers(parse_route(written), typed)
+
+
+def route_prompt(text: str) -> str:
+    """The prompt for a normalised message."""
+    return f"Route: {text}"
+
+
+def normalise(message: str) -> tuple[str, list[Numbers]]:
+    """The message in lower case, with the word `point`, `box` or `pose` for each typed one."""
+    if len(message) > MAX_MESSAGE_CHARACTERS:
+        raise InputError(
+            f"The message has {len(message):,} characters; the limit is "
+            f"{MAX_MESSAGE_CHARACTERS:,}. Ask for one thing at a time."
+        )
+    text = plain(message).lower().replace("\u2019", "'")
+    typed: list[Numbers] = []
+
+    def stand_in(match: re.Match[str]) -> str:
+        if _UNIT_FOLLOWS.match(text, match.end()):
+            if _THOUSANDS.fullmatch(match[0]):
+                return match[0].replace(",", "")
+            if _DECIMAL_COMMA.fullmatch(match[0]):
+                return match[0].replace(",", ".")
+        numbers = tuple(map(float, re.findall(_NUMBER, match[0])))
+        if len(numbers) not in _STAND_INS:
+            return match[0]
+        typed.append(numbers)
+        return f"[{_STAND_INS[len(numbers)]}]"
+
+    return _NUMBERS.sub(stand_in, text), typed
+
+
+def with_numbers(request: Request, typed: list[Numbers]) -> Request:
+    """Put typed boxes and points back where the route names them. A start comes first if it can."""
+    waiting = {size: (numbers for numbers in typed if len(numbers) == size) for size in (2, 4)}
+    start = request.start and _filled(request.start, waiting)
+    return replace(
+        request,
+        start=start,
+        queries=tuple(_filled(query, waiting) for query in request.queries),
+        poses=tuple(Pose(*numbers) for numbers in typed if len(numbers) == 6),
+    )
+
+
+def _filled(query: Query, waiting: dict[int, Iterator[Numbers]]) -> Query:
+    if query.names == ("point",):
+        query = replace(query, numbers=next(waiting[2], ()))
+    elif query.names == ("box",) or query.region == "box":
+        query = replace(query, numbers=next(waiting[4], ()))
+    if query.link:
+        query = replace(query, link=replace(query.link, anchor=_filled(query.link.anchor, waiting)))
+    if query.rank and query.rank.anchor:
+        query = replace(query, rank=replace(query.rank, anchor=_filled(query.rank.anchor, waiting)))
+    return query
+
+
+def gist(request: Request, classes: Iterable[str]) -> Hashable:
+    """Equal for requests with the same verb and arguments, once names are resolved to classes.
+
+    Of qualifiers that cannot be applied, it keeps only whether there are any.
+    """
+    classes = () if request.verb == "classify" else tuple(classes)
+    queries = tuple(_query_gist(query, classes) for query in request.queries or (Query(),))
+    return request.verb, queries, _query_gist(request.start, classes), _span(request.altitude)
+
+
+def _query_gist(query: Query | None, classes: tuple[str, ...]) -> Hashable:
+    if query is None:
+        return None
+    link, rank = query.link, query.rank
+    return (
+        frozenset(_name_gist(name, classes) for name in query.names if name != "them"),
+        frozenset(_name_gist(name, classes) for name in query.without),
+        (_span(query.over), _span(query.under), query.region, query.outside, query.min_score),
+        link and (link.how, _span(link.distance), _query_gist(link.anchor, classes)),
+        rank and (rank.by, rank.count, rank.ordinal, _query_gist(rank.anchor, classes)),
+        bool(query.qualifiers) or any(resolve_name(n, classes).qualifier for n in query.names),
+    )
+
+
+def _name_gist(name: str, classes: tuple[str, ...]) -> str:
+    if name in EVERYTHING:
+        return "all"
+    return resolve_name(name, classes).label or " ".join(name_words(name))
+
+
+def _span(length: Length | None) -> Hashable:
+    return length and (round(length.metres, 3) if length.metres is not None else length)
