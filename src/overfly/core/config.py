@@ -1,10 +1,13 @@
 """The versioned config that sits beside a checkpoint's weights."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from overfly.core.modality import Modality
+
+DEFAULT_BASE = "HuggingFaceTB/SmolVLM-256M-Instruct"
+DEFAULT_REVISION = "d039ab0d4b9311b617e8ffec1d06c8464364aeb3"
 
 
 class Strict(BaseModel):
@@ -44,15 +47,23 @@ class LanguageConfig(Strict):
     """The base model, and the shape of what is trained on top of it."""
 
     backbone: Literal["smolvlm", "deepseek-vl2"] = "smolvlm"
-    base: str = "HuggingFaceTB/SmolVLM-256M-Instruct"
+    base: str = DEFAULT_BASE
     revision: str | None = None
     lora_rank: int = 64
     lora_alpha: int = 16
     shared_embedding: bool = False
     trajectory_decoder: bool = True
+    # The most tiles that a picture is cut into, beside its global view. The paper has 9.
+    tiles: int = 1
     # Rows of the two linear heads on the pooled encoder output.
     scenes: list[tuple[Modality, str]] = []
     contents: list[str] = []
+
+    @model_validator(mode="after")
+    def _pin_default_base(self) -> Self:
+        if self.base == DEFAULT_BASE and self.revision is None:
+            self.revision = DEFAULT_REVISION
+        return self
 
 
 class CheckpointConfig(Strict):
