@@ -34,6 +34,8 @@ class Source(Strict):
     ignore: list[str] = []
     # Classes that do not occur, but in images whose scene or contents name them.
     absent: list[str] = []
+    # The same, with the further scenes and contents in which each may occur.
+    absent_unless: dict[str, list[str]] = {}
     # Classes that have boxes in some images only; in the others they are unknown.
     partial: list[str] = []
     # The scene of every image to which the labels give none.
@@ -89,7 +91,10 @@ def to_record(entry: Entry, source: Source) -> Record:
     contains = None if entry.contains is None else list(dict.fromkeys(ours(entry.contains)))
     boxed = ours(name for name in entry.classes if name_key(name) not in ignored)
     complete = set(boxed) - (set(ours(source.partial)) - set(labels))
-    complete |= set(ours(source.absent)) - {scene, *(contains or [])}
+    seen = {scene, *(contains or [])}
+    for name, signs in (dict.fromkeys(source.absent, ()) | source.absent_unless).items():
+        if seen.isdisjoint(ours([name, *signs])):
+            complete.update(ours([name]))
     fixed_m = source.resolution_m if isinstance(source.resolution_m, float) else None
     return Record(
         image=entry.image,

@@ -8,7 +8,19 @@ from typing import Literal, get_args
 from overfly.core.errors import InputError
 
 # In the order in which they are tried: the more particular first.
-Layout = Literal["coco", "jsonl"]
+Layout = Literal[
+    "recon1m",
+    "fit-rs",
+    "rsvqa",
+    "captions",
+    "coco",
+    "jsonl",
+    "voc",
+    "vhr10",
+    "dota",
+    "yolo",
+    "folders",
+]
 
 
 def reader_for(path: Path, layout: Layout | None = None) -> ModuleType:

@@ -10,7 +10,6 @@ from overfly.datasets.readers.entry import (
     Images,
     Mark,
     files_under,
-    folder_of,
     load_json,
     numbers,
     reading,
@@ -20,24 +19,26 @@ from overfly.datasets.readers.entry import (
 
 
 def label_files(path: Path) -> list[Path]:
-    """The JSON files that list both images and categories."""
+    """A JSON file that is named outright, or those that list both images and categories."""
+    if path.is_file():
+        return files_under(path, ".json")
     texts = ((file, file.read_bytes()) for file in files_under(path, ".json"))
     return [file for file, text in texts if b'"categories"' in text and b'"images"' in text]
 
 
 def read(path: Path) -> Iterator[Entry]:
     """Read one file, or each one under a folder."""
-    root = folder_of(path)
-    images = Images(root.parent if root.name.lower() == "annotations" else root)
+    images = Images(path)
     for file in label_files(path):
         with reading(file, "COCO's images, annotations and categories"):
-            entries = _entries(file, load_json(file), images)
+            entries = _entries(file, load_json(file), images).values()
         for entry in entries:
-            entry.split = split_in(file.stem) or split_of(file, root)
+            entry.split = split_in(file.stem) or split_of(file, path)
             yield entry
 
 
-def _entries(file: Path, coco: dict[str, Any], images: Images) -> list[Entry]:
+def _entries(file: Path, coco: dict[str, Any], images: Images) -> dict[str, Entry]:
+    """The images of one parsed file, by id."""
     names = {str(category["id"]): str(category["name"]) for category in coco["categories"]}
     # Roboflow lists the project itself as a category, which no box has.
     parents = {
@@ -59,4 +60,4 @@ def _entries(file: Path, coco: dict[str, Any], images: Images) -> list[Entry]:
             label, crowd = names[str(box["category_id"])], bool(int(box.get("iscrowd") or 0))
             mark = Mark(label, (x, y, x + width, y + height), where, crowd)
             entries[str(box["image_id"])].marks.append(mark)
-    return list(entries.values())
+    return entries

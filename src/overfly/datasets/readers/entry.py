@@ -1,9 +1,10 @@
 """What every reader yields, and the file handling that they share."""
 
 import json
+import logging
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -12,10 +13,14 @@ from typing import Any, NamedTuple
 
 from overfly.core.arrays import Box
 from overfly.core.errors import InputError
+from overfly.core.words import counted
 from overfly.datasets.record import Question, Split
 
+log = logging.getLogger(__name__)
+
+LABEL_FOLDERS = {"annfiles", "annotations", "ground truth", "labels", "labeltxt", "reltxt"}
 IMAGE_SUFFIXES = {".bmp", ".jp2", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
-_SPLIT_WORDS: dict[str, Split] = {
+SPLIT_WORDS: dict[str, Split] = {
     "train": "train",
     "training": "train",
     "trainval": "train",
@@ -26,6 +31,7 @@ _SPLIT_WORDS: dict[str, Split] = {
     "test": "test",
     "testing": "test",
 }
+_FAULTS = (OSError, EOFError, ValueError, LookupError, TypeError, AttributeError, SyntaxError)
 
 
 class Mark(NamedTuple):
@@ -56,23 +62,41 @@ class Entry:
 
 
 class Images:
-    """Finds the image that a label file names, among those under a folder."""
+    """Finds the image that a label file names, among those that lie with the labels."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, labels: Path) -> None:
+        self.folder = folder_of(labels)
 
     @cached_property
     def _by_stem(self) -> dict[str, list[Path]]:
+        while not (paths := files_under(self.folder, *IMAGE_SUFFIXES)):
+            name = self.folder.resolve().name.lower()
+            if name not in LABEL_FOLDERS and name not in SPLIT_WORDS:
+                break
+            self.folder = self.folder.resolve().parent
         found: dict[str, list[Path]] = {}
-        for path in files_under(self.folder, *IMAGE_SUFFIXES):
+        for path in paths:
             found.setdefault(path.stem.lower(), []).append(path)
         return found
+
+    def has(self, label_file: Path) -> bool:
+        """Whether an image is named like a label file."""
+        return label_file.stem.lower() in self._by_stem
+
+    def note_unlabelled(self, labelled: int) -> None:
+        """An image with no label file may never have been looked at, so it is no negative."""
+        if (left := sum(map(len, self._by_stem.values())) - labelled) > 0:
+            log.info(
+                "Left out %s under %s with no label file. An empty file means no objects.",
+                counted(left, "image"),
+                self.folder,
+            )
 
     def find(self, name: str, label_file: Path, where: str) -> Path:
         """Names may hold another machine's folders, or the suffix of an earlier format."""
         parts = PureWindowsPath(name).parts
         direct = label_file.parent.joinpath(*parts)
-        if direct.is_file():
+        if direct.suffix.lower() in IMAGE_SUFFIXES and direct.is_file():
             return direct
         base = Path(parts[-1].lower() if parts else "")
         stem = base.stem if base.suffix in IMAGE_SUFFIXES else base.name
@@ -109,14 +133,35 @@ def split_in(*names: str) -> Split | None:
     """The split that the first telling file or folder name stands for."""
     for name in names:
         for word in re.findall("[a-z]+", name.lower()):
-            if word in _SPLIT_WORDS:
-                return _SPLIT_WORDS[word]
+            if word in SPLIT_WORDS:
+                return SPLIT_WORDS[word]
     return None
 
 
-def split_of(file: Path, root: Path) -> Split | None:
-    """The split named by a folder between `root` and a file."""
-    return split_in(*reversed(file.parent.relative_to(root).parts))
+def split_of(file: Path, labels: Path) -> Split | None:
+    """The split named by a folder between the labels' own and a file."""
+    folders = file.parent.relative_to(folder_of(labels)).parts
+    # `train2017` is a split; `train_station` is a class.
+    splits = (SPLIT_WORDS.get(name.lower().rstrip("0123456789")) for name in reversed(folders))
+    return next(filter(None, splits), None)
+
+
+def holding(files: Iterable[Path], pattern: bytes) -> list[Path]:
+    """The files near whose start a pattern occurs."""
+    found = []
+    for path in files:
+        with reading(path, "a readable file"), path.open("rb") as file:
+            found += [path] if re.search(pattern, file.read(65536), re.I | re.M) else []
+    return found
+
+
+def with_classes(entries: Iterable[Entry]) -> list[Entry]:
+    """For layouts with no list of classes: a class boxed anywhere is boxed everywhere."""
+    entries = list(entries)
+    classes = sorted({mark.label for entry in entries for mark in entry.marks})
+    for entry in entries:
+        entry.classes = classes
+    return entries
 
 
 def folder_of(path: Path) -> Path:
@@ -145,9 +190,10 @@ def reading(where: object, expected: str) -> Iterator[None]:
         yield
     except InputError:
         raise
-    except (OSError, ValueError, LookupError, TypeError, AttributeError, SyntaxError) as error:
+    except _FAULTS as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else str(error)
-        raise InputError(f"{where}: {cause.splitlines()[0]}. Expected {expected}.") from error
+        cause = cause.partition("\n")[0]
+        raise InputError(f"{where}: {cause}. Expected {expected}.") from error
 
 
 def lines_of(path: Path) -> Iterator[tuple[str, str]]:

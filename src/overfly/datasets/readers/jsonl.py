@@ -9,12 +9,11 @@ from overfly.datasets.readers.entry import (
     Entry,
     Images,
     files_under,
-    folder_of,
     lines_of,
     reading,
     split_in,
 )
-from overfly.datasets.record import Question
+from overfly.datasets.record import Question, Split
 
 _EXPECTED = '{"image": ...} with "label", "caption", "captions", "qa", or "question" and "answer"'
 
@@ -26,7 +25,7 @@ def label_files(path: Path) -> list[Path]:
 
 def read(path: Path) -> Iterator[Entry]:
     """Lines that follow one another and name the same image are joined."""
-    images = Images(folder_of(path))
+    images = Images(path)
     entry = None
     for file in label_files(path):
         for where, line in lines_of(file):
@@ -41,7 +40,7 @@ def read(path: Path) -> Iterator[Entry]:
     yield from [entry] if entry else []
 
 
-def _split(name: str) -> Any:
+def _split(name: str) -> Split:
     if not (split := split_in(name)):
         raise ValueError(f"the split {name!r} is not train, val or test")
     return split
