@@ -9,6 +9,14 @@ class Place(Protocol):
     """Pixel corners are whole numbers: (0, 0) is the top left corner of the image."""
 
     @property
+    def kind(self) -> str:
+        """What places the image, in words: "affine transform", "drone camera"."""
+
+    @property
+    def crs_name(self) -> str:
+        """The name of the CRS."""
+
+    @property
     def crs_wkt(self) -> str:
         """The image's own CRS, or WGS 84 where it has none."""
 

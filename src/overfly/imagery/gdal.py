@@ -1,0 +1,201 @@
+"""Rasters read by window through GDAL, which is allowed to open nothing but the image."""
+
+import os
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import rasterio
+from rasterio._err import CPLE_BaseError
+from rasterio.crs import CRS
+from rasterio.enums import MaskFlags
+from rasterio.env import get_gdal_config, set_gdal_config
+from rasterio.errors import CRSError, NotGeoreferencedWarning, RasterioError
+from rasterio.io import DatasetReader
+
+from overfly.core.arrays import Mask, Pixels
+from overfly.core.errors import InputError
+from overfly.core.place import Place
+from overfly.imagery import places
+from overfly.imagery.camera import place_photo
+from overfly.imagery.earth import WGS84_WKT
+from overfly.imagery.pictures import xmp_fields
+from overfly.imagery.raster import Header, Raster, Size, Values, Window
+
+# None of these formats can name another file or a URL for its pixels.
+DRIVERS = ("GTiff", "JP2OpenJPEG", "NITF", "PNG", "JPEG", "WEBP", "BMP")
+# GDAL opens these side-car files with any driver at all, so they are vetted first.
+_RASTER_SIDECARS = (".ovr", ".OVR", ".msk", ".MSK", ".r1", ".r2", ".r3", ".r4", ".r5")
+_MAX_BLOCK_BYTES = 2**31
+_CACHE_BYTES = (2**27, 2**30)
+_CACHED_ROWS = 2560
+
+warnings.filterwarnings("ignore", category=NotGeoreferencedWarning, module="rasterio|overfly")
+# GDAL's own default is a twentieth of the machine's memory.
+if "GDAL_CACHEMAX" not in os.environ:
+    set_gdal_config("GDAL_CACHEMAX", _CACHE_BYTES[0])
+
+
+class GdalRaster(Raster):
+    """One open dataset. Threads take turns on it, and so share its cache of decoded blocks."""
+
+    def __init__(self, location: Path | str, name: str, tags: dict[str, str] | None = None) -> None:
+        """`location` is a local file, or a URL or archive member, whose side-cars are ignored."""
+        self._name, self._location, self._lock = name, location, threading.Lock()
+        with self._reading():
+            self._dataset = dataset = _open_vetted(location, name, DRIVERS)
+            self.header = _read_header(dataset, name, tags or {})
+            _make_room(dataset, self.header)
+            self._masked = dataset.mask_flag_enums[0] == [MaskFlags.per_dataset]
+            self.has_overviews = bool(dataset.overviews(1))
+            self.costly_seeks = dataset.driver == "JP2OpenJPEG"
+
+    def read(self, bands: tuple[int, ...], window: Window, size_px: Size) -> Values:
+        values = np.empty((size_px[1], size_px[0], len(bands)), self.header.dtype)
+        with self._reading():
+            self._dataset.read(list(bands), out=values.transpose(2, 0, 1), window=_ranges(window))
+        return values
+
+    def read_mask(self, window: Window, size_px: Size) -> Mask | None:
+        if not self._masked:
+            return super().read_mask(window, size_px)
+        with self._reading():
+            return self._dataset.read_masks(1, window=_ranges(window), out_shape=size_px[::-1]) != 0
+
+    def place(self) -> Place | None:
+        with self._reading():
+            try:
+                return self._find_place()
+            except ValueError as error:
+                raise InputError(
+                    f"The georeferencing of {self._name} is unusable: {error}. "
+                    "Correct it, or remove it to work in pixels."
+                ) from error
+
+    def close(self) -> None:
+        with self._lock:
+            self._dataset.close()
+
+    def _find_place(self) -> Place | None:
+        dataset, size_px = self._dataset, (self.header.width_px, self.header.height_px)
+        gcps, gcp_crs = dataset.gcps
+        # NITF derives its transform or its four points from corners rounded to a second of arc.
+        rough = len(gcps) <= 4 if gcps else dataset.driver == "NITF"
+        if not dataset.transform.is_identity and not (rough and dataset.rpcs):
+            crs_wkt = _earthly_wkt(dataset.crs or self._sidecar_crs())
+            if crs_wkt:
+                matrix = np.reshape(tuple(dataset.transform)[:6], (2, 3))
+                return places.affine_place(matrix, crs_wkt, size_px)
+        if len(gcps) >= 3 and not (rough and dataset.rpcs) and (crs_wkt := _earthly_wkt(gcp_crs)):
+            points = np.array([(point.col, point.row, point.x, point.y) for point in gcps])
+            return places.spline_place(points[:, :2], points[:, 2:], crs_wkt, size_px)
+        if dataset.rpcs:
+            return places.rpc_place(dataset.rpcs, size_px)
+        return place_photo(self.header.tags, size_px)
+
+    def _sidecar_crs(self) -> CRS | None:
+        """A world file holds no CRS, so GIS programs write a .prj file beside it."""
+        if isinstance(self._location, Path):
+            for path in map(self._location.with_suffix, (".prj", ".PRJ")):
+                if path.is_file():
+                    try:
+                        return CRS.from_wkt(path.read_text("utf-8-sig", "replace").strip())
+                    except CRSError as error:
+                        raise ValueError(f"{path.name} does not hold a CRS as WKT") from error
+        return None
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        # Neither setting lists the folder. The first looks for each side-car by name.
+        listing = "TRUE" if isinstance(self._location, Path) else "EMPTY_DIR"
+        try:
+            with self._lock, rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN=listing):
+                yield
+        except (RasterioError, CPLE_BaseError) as error:
+            reason = str(error.__cause__ or error).replace(str(self._location), self._name)
+            raise InputError(
+                f"{self._name} is truncated, damaged or out of reach ({reason.strip('. ')}). "
+                "Copy or export it again."
+            ) from error
+
+
+def _open_vetted(location: Path | str, name: str, drivers: tuple[str, ...]) -> DatasetReader:
+    """Open an image, having made sure that its overviews and masks are plain TIFF files."""
+    if isinstance(location, Path):
+        sidecars = [Path(f"{location}{suffix}") for suffix in _RASTER_SIDECARS]
+        if location.suffix.lower() == ".r0":
+            sidecars += [Path(f"{str(location)[:-1]}{level}") for level in range(1, 6)]
+        for sidecar in filter(os.path.exists, sidecars):
+            try:
+                _open_vetted(sidecar, sidecar.name, ("GTiff",)).close()
+            except RasterioError as error:
+                raise InputError(
+                    f"{sidecar.name}, beside {name}, is not a TIFF file. Move it away."
+                ) from error
+    dataset = DatasetReader(str(location), driver=list(drivers))
+    if dataset.get_tag_item("OVERVIEW_FILE", "OVERVIEWS"):
+        dataset.close()
+        raise InputError(
+            f"{name} names another file for its overviews, which Overfly does not follow. "
+            "Remove OVERVIEW_FILE from its metadata or its .aux.xml file."
+        )
+    return dataset
+
+
+def _read_header(dataset: Any, name: str, tags: dict[str, str]) -> Header:
+    stored = dataset.dtypes[0] if dataset.count else "uint8"
+    colours = tuple(colour.name for colour in dataset.colorinterp)
+    tags = dataset.tags() | xmp_fields(dataset.tags(ns="xml:XMP").get("xml:XMP", "")) | tags
+    if dataset.count:
+        tags |= dataset.tags(1) | {"UNITS": dataset.units[0] or dataset.tags(1).get("UNITS", "")}
+    return Header(
+        name=name,
+        format=dataset.driver,
+        width_px=dataset.width,
+        height_px=dataset.height,
+        dtype=np.dtype("complex64" if stored == "complex_int16" else stored),
+        colours=colours,
+        band_names=tuple(text or "" for text in dataset.descriptions),
+        nodata=dataset.nodata,
+        palette=_read_palette(dataset) if colours[:1] == ("palette",) else None,
+        tags=tags,
+    )
+
+
+def _read_palette(dataset: Any) -> Pixels:
+    """One RGBA row for each value that the band can hold."""
+    entries = dataset.colormap(1)
+    palette = np.zeros((256 if dataset.dtypes[0] == "uint8" else 65536, 4), np.uint8)
+    palette[list(entries)] = list(entries.values())
+    return palette
+
+
+def _make_room(dataset: Any, header: Header) -> None:
+    """Let the cache hold a whole row of windows, or a striped file is decoded once per window."""
+    block_height, block_width = dataset.block_shapes[0]
+    pixel_bytes = header.dtype.itemsize * dataset.count
+    if block_height * block_width * pixel_bytes > _MAX_BLOCK_BYTES:
+        raise InputError(
+            f"{header.name} is stored in blocks of over 2 GiB, which cannot be read in parts. "
+            "Rewrite it with `gdal_translate -co TILED=YES`."
+        )
+    wanted = min(header.width_px * pixel_bytes * (_CACHED_ROWS + block_height), _CACHE_BYTES[1])
+    if "GDAL_CACHEMAX" not in os.environ and wanted > get_gdal_config("GDAL_CACHEMAX"):
+        set_gdal_config("GDAL_CACHEMAX", wanted)
+
+
+def _earthly_wkt(crs: CRS | None) -> str | None:
+    """None for no CRS, and for a local one, which has no tie to the Earth."""
+    if not crs or not (crs.is_geographic or crs.is_projected):
+        return None
+    wkt: str = crs.to_wkt()
+    return WGS84_WKT if wkt.endswith('AUTHORITY["EPSG","4326"]]') else wkt
+
+
+def _ranges(window: Window) -> tuple[tuple[int, int], tuple[int, int]]:
+    x1, y1, x2, y2 = window
+    return (y1, y2), (x1, x2)
