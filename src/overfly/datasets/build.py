@@ -19,7 +19,7 @@ from overfly.core.files import write_text
 from overfly.core.progress import Progress, silent
 from overfly.datasets import samples
 from overfly.datasets.leaks import fingerprint, leaked_images
-from overfly.datasets.pixels import is_plain, render
+from overfly.datasets.pixels import is_plain, read_pixels, write_stretched
 from overfly.datasets.readers.entry import folder_of
 from overfly.datasets.record import Record, Split
 from overfly.datasets.sample import Sample
@@ -148,7 +148,7 @@ def _stored(record: Record, root: Path, folder: Path) -> Record:
         return record.model_copy(update={"image": Path(os.path.relpath(record.image, root))})
     image = Path(RENDERED, f"{fingerprint(record.image)[:24]}-{record.modality}.png")
     if not (folder / image).exists():
-        render(record.image, record.modality, folder / image)
+        write_stretched(read_pixels(record.image, record.modality), folder / image)
     return record.model_copy(update={"image": image})
 
 

@@ -11,15 +11,18 @@ from functools import cached_property
 from pathlib import Path, PureWindowsPath
 from typing import Any, NamedTuple
 
+from PIL import ExifTags, Image
+
 from overfly.core.arrays import Box
 from overfly.core.errors import InputError
 from overfly.core.words import counted
 from overfly.datasets.record import Question, Split
+from overfly.imagery.scene import Scene
+from overfly.imagery.sources import SUFFIXES
 
 log = logging.getLogger(__name__)
 
 LABEL_FOLDERS = {"annfiles", "annotations", "ground truth", "labels", "labeltxt", "reltxt"}
-IMAGE_SUFFIXES = {".bmp", ".jp2", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
 SPLIT_WORDS: dict[str, Split] = {
     "train": "train",
     "training": "train",
@@ -69,7 +72,7 @@ class Images:
 
     @cached_property
     def _by_stem(self) -> dict[str, list[Path]]:
-        while not (paths := files_under(self.folder, *IMAGE_SUFFIXES)):
+        while not (paths := files_under(self.folder, *SUFFIXES)):
             name = self.folder.resolve().name.lower()
             if name not in LABEL_FOLDERS and name not in SPLIT_WORDS:
                 break
@@ -96,10 +99,10 @@ class Images:
         """Names may hold another machine's folders, or the suffix of an earlier format."""
         parts = PureWindowsPath(name).parts
         direct = label_file.parent.joinpath(*parts)
-        if direct.suffix.lower() in IMAGE_SUFFIXES and direct.is_file():
+        if direct.suffix.lower() in SUFFIXES and direct.is_file():
             return direct
         base = Path(parts[-1].lower() if parts else "")
-        stem = base.stem if base.suffix in IMAGE_SUFFIXES else base.name
+        stem = base.stem if base.suffix in SUFFIXES else base.name
         hints = {part.lower() for part in (*label_file.parts, label_file.stem, *parts)}
         ranked = sorted(
             (len(hints.intersection(map(str.lower, path.parts))), path)
@@ -211,14 +214,10 @@ def load_json(path: Path) -> Any:
 
 
 def image_size_px(path: Path) -> tuple[int, int]:
-    """Width and height as Overfly sees the image, from its header alone."""
-    from PIL import ExifTags, Image
-
-    if path.suffix.lower() in (".tif", ".tiff", ".jp2"):
-        from overfly.imagery.scene import Scene
-
-        scene = Scene.open(path, "opt")
-        return scene.width_px, scene.height_px
-    with reading(path, "an image"), Image.open(path) as image:
-        on_its_side = image.getexif().get(ExifTags.Base.Orientation, 1) > 4
-        return (image.height, image.width) if on_its_side else image.size
+    """Width and height as Overfly sees the image: from its header alone, for a plain photo."""
+    if path.suffix.lower() in (".jpeg", ".jpg", ".webp"):
+        with reading(path, "an image"), Image.open(path) as image:
+            on_its_side = image.getexif().get(ExifTags.Base.Orientation, 1) > 4
+            return (image.height, image.width) if on_its_side else image.size
+    with Scene.open(path, "opt") as scene:
+        return scene.size_px

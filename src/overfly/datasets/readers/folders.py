@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from overfly.datasets.readers.entry import (
-    IMAGE_SUFFIXES,
     SPLIT_WORDS,
     Entry,
     files_under,
     split_of,
 )
+from overfly.imagery.sources import SUFFIXES
 
 _NOT_CLASSES = {"images", "imgs", "jpegimages", "masks", "labels", *SPLIT_WORDS}
 
@@ -18,7 +18,7 @@ def label_files(path: Path) -> list[Path]:
     """The images that lie in a class's folder, if there are two classes or more."""
     images = [
         image
-        for image in files_under(path, *IMAGE_SUFFIXES)
+        for image in files_under(path, *SUFFIXES)
         if path not in (image, image.parent) and image.parent.name.lower() not in _NOT_CLASSES
     ]
     return images if len({image.parent.name for image in images}) > 1 else []

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from overfly.datasets.readers.entry import (
-    IMAGE_SUFFIXES,
     Entry,
     Images,
     Mark,
@@ -15,6 +14,7 @@ from overfly.datasets.readers.entry import (
     numbers,
     reading,
 )
+from overfly.imagery.sources import SUFFIXES
 
 CLASSES = (
     "airplane",
@@ -46,6 +46,6 @@ def read(path: Path) -> Iterator[Entry]:
                 x1, y1, x2, y2, index = numbers(re.sub("[(),]", " ", line).split())
                 entry.marks.append(Mark(names[int(index)], (x1, y1, x2, y2), where))
         yield entry
-    for image in files_under(path, *IMAGE_SUFFIXES):
+    for image in files_under(path, *SUFFIXES):
         if image.parent.name.lower().startswith("negative"):
             yield Entry(image, classes=CLASSES)
