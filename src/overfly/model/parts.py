@@ -1,11 +1,37 @@
 """The files of a checkpoint's language side. Each part is one safetensors file."""
 
+from pathlib import Path
 from typing import Literal, get_args
+
+import numpy as np
+from safetensors import SafetensorError
+from safetensors.numpy import load_file
+
+from overfly.core.arrays import Floats
+from overfly.core.errors import SetupError
 
 Part = Literal["embeddings", "heads", "adapters", "trajectory"]
 PARTS: tuple[Part, ...] = get_args(Part)
 
 
-def part_file(part: Part) -> str:
-    """The name of a part's file. Without it, the part is as the base model has it."""
-    return f"{part}.safetensors"
+def part_path(folder: Path, part: Part) -> Path:
+    """Where a part is kept. Without that file, the part is as the base model has it."""
+    return folder / f"{part}.safetensors"
+
+
+def read_part(folder: Path, part: Part) -> dict[str, Floats]:
+    """A part's tensors in float32; none if it was not trained."""
+    path = part_path(folder, part)
+    if not path.is_file():
+        return {}
+    try:
+        return {name: tensor.astype(np.float32) for name, tensor in load_file(path).items()}
+    except (SafetensorError, OSError) as error:
+        raise SetupError(f"{path} is damaged. Copy the checkpoint again.") from error
+
+
+def misfit(path: Path) -> SetupError:
+    """The error for a file that belongs to another model."""
+    return SetupError(
+        f"{path} does not fit the checkpoint's config or its base model. Copy the checkpoint again."
+    )

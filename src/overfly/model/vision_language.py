@@ -7,17 +7,16 @@ from typing import NamedTuple, Self
 
 import torch
 from peft import LoraConfig, inject_adapter_in_model
-from safetensors.torch import load_file, save_file
+from safetensors.torch import save_file
 from torch import Tensor, nn
 
 from overfly.core.checkpoint import Checkpoint
 from overfly.core.config import LanguageConfig
-from overfly.core.errors import SetupError
 from overfly.core.files import atomic_path
 from overfly.core.modality import MODALITIES, Modality
 from overfly.model.backbone import open_backbone
 from overfly.model.batch import Batch
-from overfly.model.parts import PARTS, Part, part_file
+from overfly.model.parts import PARTS, Part, misfit, part_path, read_part
 from overfly.model.trajectory import TrajectoryDecoder
 
 
@@ -123,24 +122,21 @@ class VisionLanguageModel(nn.Module):
         for part in parts:
             tensors = {n: p.detach().cpu().half().contiguous() for n, p in self.part(part).items()}
             if tensors:
-                with atomic_path(folder / part_file(part)) as scratch:
+                with atomic_path(part_path(folder, part)) as scratch:
                     save_file(tensors, scratch)
 
     @torch.no_grad()
     def load_parts(self, folder: Path, parts: Iterable[Part] = PARTS) -> None:
         """Read those of the parts that the folder has."""
         for part in parts:
-            path, parameters = folder / part_file(part), self.part(part)
-            if not parameters or not path.is_file():
+            arrays, parameters = read_part(folder, part), self.part(part)
+            if not arrays or not parameters:
                 continue
-            tensors = load_file(path)
             shapes = {name: parameter.shape for name, parameter in parameters.items()}
-            if {name: tensor.shape for name, tensor in tensors.items()} != shapes:
-                raise SetupError(
-                    f"{path} does not fit the checkpoint's config. Restore the folder."
-                )
+            if {name: array.shape for name, array in arrays.items()} != shapes:
+                raise misfit(part_path(folder, part))
             for name, parameter in parameters.items():
-                parameter.copy_(tensors[name])
+                parameter.copy_(torch.from_numpy(arrays[name]))
 
     @classmethod
     def load(cls, checkpoint: Checkpoint, dtype: torch.dtype = torch.float32) -> Self:
