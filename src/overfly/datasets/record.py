@@ -6,6 +6,7 @@ from typing import Literal
 from overfly.core.arrays import Box
 from overfly.core.config import Strict
 from overfly.core.modality import Modality
+from overfly.datasets.episode import Episode
 
 Split = Literal["train", "val", "test"]
 
@@ -39,3 +40,4 @@ class Record(Strict):
     contains: list[str] | None = None
     captions: list[str] = []
     questions: list[Question] = []
+    episodes: list[Episode] = []

@@ -115,6 +115,7 @@ def to_record(entry: Entry, source: Source) -> Record:
         contains=contains,
         captions=entry.captions,
         questions=entry.questions,
+        episodes=entry.episodes,
     )
 
 

@@ -77,6 +77,11 @@ class Frame:
         poses[:, 5] = (poses[:, 5] + self.heading_deg) % 360
         return poses
 
+    def ends(self, start_z_m: float, goal_m: ArrayLike, hover_m: float) -> tuple[Floats, Floats]:
+        """The decoder's start, which faces the goal, and its goal."""
+        start = self.encode([*self.origin_m, start_z_m, 0, 0, self.heading_deg])
+        return start, self.encode([*np.asarray(goal_m)[:2], hover_m])
+
     @property
     def _unit_m(self) -> float:
         return self.length_m / _FRAME_UNITS

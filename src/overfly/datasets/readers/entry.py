@@ -16,6 +16,7 @@ from PIL import ExifTags, Image
 from overfly.core.arrays import Box
 from overfly.core.errors import InputError
 from overfly.core.words import counted
+from overfly.datasets.episode import Episode
 from overfly.datasets.record import Question, Split
 from overfly.imagery.scene import Scene
 from overfly.imagery.sources import SUFFIXES
@@ -62,6 +63,7 @@ class Entry:
     contains: list[str] | None = None
     captions: list[str] = field(default_factory=list)
     questions: list[Question] = field(default_factory=list)
+    episodes: list[Episode] = field(default_factory=list)
 
 
 class Images:
