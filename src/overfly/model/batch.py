@@ -1,4 +1,4 @@
-"""Dialogues padded into one batch, with every index worked out before the device sees them."""
+"""Dialogues packed into one batch, with every index worked out before the device sees them."""
 
 from collections.abc import Sequence
 from typing import NamedTuple, Self
@@ -12,12 +12,13 @@ from overfly.model.backbone import Backbone, Chat
 
 
 class Batch(NamedTuple):
-    """Padding is on the right, where causal attention never looks, so there is no mask."""
+    """Short dialogues share a row. Attention does not cross a place where positions restart."""
 
     ids: Tensor
+    position_ids: Tensor
     # As in `Chat`, but into all the dialogues' visual tokens, stacked in order.
     visual_rows: Tensor
-    # Flat positions whose next token is labelled, and those tokens.
+    # Flat positions whose next token is labelled, and those tokens, dialogue after dialogue.
     label_positions: Tensor
     targets: Tensor
     # Flat position of the last `<trajectory>` in a response, for each dialogue that has one.
@@ -25,21 +26,37 @@ class Batch(NamedTuple):
 
     @classmethod
     def of(cls, chats: Sequence[Chat], backbone: Backbone) -> Self:
-        """Pad dialogues to the longest."""
-        shape = len(chats), max(len(chat.ids) for chat in chats)
-        ids, rows = np.full(shape, backbone.stop_id), np.full(shape, -1)
-        labelled = np.zeros(shape, bool)
-        offset = 0
-        for line, chat in enumerate(chats):
-            used = line, slice(len(chat.ids))
-            ids[used], labelled[used] = chat.ids, chat.labelled
+        """Pack dialogues into rows as long as the longest."""
+        lengths = [len(chat.ids) for chat in chats]
+        width = max(lengths)
+        starts = _first_fit(lengths, width)
+        size = (max(starts) // width + 1) * width
+        ids, positions = np.full(size, backbone.stop_id), np.zeros(size, np.int64)
+        rows = np.full(size, -1)
+        labels, flights, offset = [], [], 0
+        trajectory_id = backbone.vocabulary.special_ids[TRAJECTORY]
+        for chat, start in zip(chats, starts, strict=True):
+            used = slice(start, start + len(chat.ids))
+            ids[used], positions[used] = chat.ids, np.arange(len(chat.ids))
             rows[used] = np.where(chat.visual_rows < 0, -1, chat.visual_rows + offset)
             offset += chat.visual_count
-        flights = labelled & (ids == backbone.vocabulary.special_ids[TRAJECTORY])
-        last = np.where(flights, np.arange(ids.size).reshape(shape), -1).max(axis=1)
-        arrays = ids, rows, np.flatnonzero(labelled) - 1, ids[labelled], last[last >= 0]
+            labels.append(start + np.flatnonzero(chat.labelled))
+            flights.append(labels[-1][ids[labels[-1]] == trajectory_id][-1:])
+        labelled = np.concatenate(labels)
+        grids = (array.reshape(-1, width) for array in (ids, positions, rows))
+        arrays = *grids, labelled - 1, ids[labelled], np.concatenate(flights)
         return cls(*map(torch.from_numpy, arrays))
 
-    def to(self, device: torch.device | str) -> Self:
+    def to(self, device: torch.device | str, non_blocking: bool = True) -> Self:
         """The same batch on a device."""
-        return type(self)(*(tensor.to(device, non_blocking=True) for tensor in self))
+        return type(self)(*(tensor.to(device, non_blocking=non_blocking) for tensor in self))
+
+
+def _first_fit(lengths: Sequence[int], width: int) -> list[int]:
+    """The flat start of each dialogue, placing the longest first."""
+    starts, filled = [0] * len(lengths), np.zeros(len(lengths), int)
+    for index in np.argsort(lengths, kind="stable")[::-1]:
+        row = int(np.argmax(filled + lengths[index] <= width))
+        starts[index] = int(row * width + filled[row])
+        filled[row] += lengths[index]
+    return starts

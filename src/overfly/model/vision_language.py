@@ -101,8 +101,10 @@ class VisionLanguageModel(nn.Module):
         embeds = self.embed(batch.ids)
         if visual is not None and visual.numel():
             embeds = _overlay(embeds, visual.flatten(0, -2), batch.visual_rows)
-        hidden = self.base.language(inputs_embeds=embeds, use_cache=False).last_hidden_state
-        hidden = hidden.flatten(0, 1)
+        output = self.base.language(
+            inputs_embeds=embeds, position_ids=batch.position_ids, use_cache=False
+        )
+        hidden = output.last_hidden_state.flatten(0, 1)
         return Output(
             self.logits(hidden.index_select(0, batch.label_positions)),
             hidden.index_select(0, batch.trajectory_positions),

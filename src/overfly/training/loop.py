@@ -82,7 +82,8 @@ def optimise(
             group["lr"] = schedule.rate(done) * group["rate"]
         losses = model(send_to_device(batch, accelerator.device, non_blocking=True))
         accelerator.backward(sum(losses.values()))
-        nn.utils.clip_grad_norm_(module.parameters(), schedule.max_gradient)
+        for group in optimiser.param_groups:
+            nn.utils.clip_grad_norm_(group["params"], schedule.max_gradient)
         optimiser.step()
         optimiser.zero_grad()
         step += 1
