@@ -5,11 +5,12 @@ import sys
 
 import typer
 
+from overfly.cli.detect import detect
 from overfly.cli.output import note
 from overfly.core.errors import OverflyError
 
 # In the order of `--help`.
-COMMANDS = []
+COMMANDS = [detect]
 
 app = typer.Typer(
     help="Ask optical, SAR and infrared images in plain words.",

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from overfly.core.arrays import Floats
+from overfly.core.arrays import Box, Floats, Mask
 
 
 def areas(xyxy: Floats) -> Floats:
@@ -35,3 +35,13 @@ def sizes(xyxy: Floats) -> Floats:
 def corners(xyxy: Floats) -> Floats:
     """(n, 4, 2) corners, clockwise in the image from the top left."""
     return xyxy[..., [[0, 1], [2, 1], [2, 3], [0, 3]]]
+
+
+def grown(xyxy: Floats | Box, margin: Floats | float) -> Floats:
+    """Boxes with each side moved out by a margin, or by one margin per side."""
+    return np.asarray(xyxy) + np.array([-1, -1, 1, 1]) * margin
+
+
+def contains(xyxy: Floats | Box, xy: Floats) -> Mask:
+    """Whether one box holds each of (n, 2) points."""
+    return np.asarray(((xy >= xyxy[:2]) & (xy <= xyxy[2:])).all(axis=-1))

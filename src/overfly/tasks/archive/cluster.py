@@ -1,0 +1,132 @@
+"""The same search on Ray Data: one model per worker, and large scenes shared out by window."""
+
+import logging
+import os
+import pickle
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from overfly.core.errors import InputError, OverflyError, SetupError
+from overfly.core.parallel import THREADS_VARIABLE
+from overfly.core.progress import Progress, silent
+from overfly.inference.merge import Candidates
+from overfly.tasks.archive.jobs import Job
+from overfly.tasks.archive.search import Report, Search, Searcher
+
+# A few seconds of work: enough to pay for opening the scene again.
+WINDOWS_PER_PART = 16
+# An image that kills every worker that opens it must not be tried for ever.
+_RETRIES = 4
+_MOST_BLOCKS = 10_000
+
+
+class _Part(NamedTuple):
+    """Some windows of a job, or by default all of it."""
+
+    job: Job
+    windows: slice | None = None
+
+
+# A finished job, the number of windows of one that is too large, or what some of them hold.
+_Outcome = Report | int | Candidates
+
+
+class _Worker:
+    def __init__(self, search: Search) -> None:
+        # Ray gives each worker one core.
+        os.environ[THREADS_VARIABLE] = "1"
+        self._search = search
+        self._searcher: Searcher | None = None
+
+    def __call__(self, row: dict[str, Any]) -> dict[str, Any]:
+        part = pickle.loads(row["part"])
+        try:
+            outcome = self._work(part)
+        except OverflyError as error:
+            outcome = Report(part.job, error=str(error))
+        return {"outcome": pickle.dumps((part.job, outcome))}
+
+    def _work(self, part: _Part) -> _Outcome:
+        # Loaded here, since Ray would restart for ever a worker that failed while being made.
+        searcher = self._searcher = self._searcher or Searcher(self._search)
+        with searcher.open(part.job) as scene:
+            scan = searcher.scan(scene)
+            if part.windows:
+                return scan.look_through(scan.windows[part.windows])
+            if len(scan.windows) > WINDOWS_PER_PART and not scene.declined:
+                return len(scan.windows)
+            return searcher.report_scene(part.job, scene)
+
+
+def report_on_ray(
+    address: str, search: Search, jobs: Sequence[Job], progress: Progress = silent
+) -> Iterator[Report]:
+    """Reports as they come. Every worker must see the images and the model at the same paths."""
+    with _connected(address):
+        large: dict[Job, range] = {}
+        for job, outcome in _map(search, [_Part(job) for job in jobs]):
+            if isinstance(outcome, int):
+                large[job] = range(0, outcome, WINDOWS_PER_PART)
+            else:
+                yield outcome
+        if large:
+            yield from _report_large(search, large, progress)
+
+
+def _report_large(search: Search, starts: dict[Job, range], progress: Progress) -> Iterator[Report]:
+    parts = [_Part(job, slice(n, n + WINDOWS_PER_PART)) for job in starts for n in starts[job]]
+    searcher, seen = Searcher(search), defaultdict(list)
+    for done, (job, outcome) in enumerate(_map(search, parts), 1):
+        progress("Parts of large scenes", done, len(parts))
+        seen[job].append(outcome)
+        if len(seen[job]) == len(starts[job]):
+            outcomes = seen.pop(job)
+            failures = [outcome for outcome in outcomes if isinstance(outcome, Report)]
+            yield failures[0] if failures else searcher.report(job, parts=outcomes)
+
+
+def _map(search: Search, parts: list[_Part]) -> Iterator[tuple[Job, Any]]:
+    import ray.data
+
+    if not parts:
+        return
+    workers = min(len(parts), max(int(ray.cluster_resources().get("CPU", 1)), 1))
+    rows = [{"part": pickle.dumps(part)} for part in parts]
+    outcomes = ray.data.from_items(rows, override_num_blocks=min(len(rows), _MOST_BLOCKS)).map(
+        _Worker,
+        fn_constructor_args=(search,),
+        compute=ray.data.ActorPoolStrategy(min_size=1, max_size=workers, initial_size=workers),
+        num_cpus=1,
+        max_task_retries=_RETRIES,
+    )
+    for row in outcomes.iter_rows():
+        yield pickle.loads(row["outcome"])
+
+
+@contextmanager
+def _connected(address: str) -> Iterator[None]:
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    try:
+        import ray.data
+    except ImportError as error:
+        raise SetupError("--ray needs Ray. Run: pip install 'overfly[ray]'") from error
+    try:
+        ray.init(address, include_dashboard=False, log_to_driver=False, logging_level=logging.ERROR)
+    except (ConnectionError, ValueError) as error:
+        raise InputError(
+            f"Cannot reach a Ray cluster at {address}. Start one with `ray start --head`, "
+            "or give --ray local."
+        ) from error
+    ray.data.DataContext.get_current().enable_progress_bars = False
+    logging.getLogger("ray.data").setLevel(logging.CRITICAL)
+    try:
+        yield
+    except ray.exceptions.RayError as error:
+        raise SetupError(
+            f"Ray's workers kept failing ({type(error).__name__}). Check that Overfly is "
+            "installed on each and that they have memory to spare, then run again with --resume."
+        ) from error
+    finally:
+        ray.shutdown()

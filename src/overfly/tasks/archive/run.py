@@ -1,0 +1,73 @@
+"""A whole run: search every image, keep a journal, and write the files."""
+
+import logging
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+
+from overfly.core.errors import InputError
+from overfly.core.progress import Progress, silent
+from overfly.exports import vectors
+from overfly.exports.layer import Layer
+from overfly.tasks.archive.jobs import Job
+from overfly.tasks.archive.journal import Journal
+from overfly.tasks.archive.search import Report
+from overfly.tasks.archive.sightings import Sighting, survey
+
+_notes = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Findings:
+    """The end of a run: the layers in the order of their jobs, and the files that were written."""
+
+    layers: list[Layer]
+    sightings: list[Sighting]
+    failed: list[Job]
+    files: list[Path]
+
+
+def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | str | None]) -> None:
+    """Refuse, before any work, an output that is a folder or one of the inputs."""
+    read = {path.resolve() for path in inputs if isinstance(path, Path)}
+    for path in filter(None, outputs):
+        if path.resolve() in read or path.is_dir():
+            what = "a folder" if path.is_dir() else "one of the inputs"
+            raise InputError(f"Cannot write {path}: it is {what}. Choose another name.")
+
+
+def run(
+    jobs: list[Job],
+    work: Callable[[list[Job]], Iterator[Report]],
+    journal: Journal | None = None,
+    resume: bool = False,
+    progress: Progress = silent,
+) -> Iterator[Report]:
+    """A report for each job: first those that a journal holds, then the rest as they are done."""
+    kept = {report.job: report for report in (journal.begin(jobs, resume) if journal else [])}
+    left = [job for job in jobs if job not in kept]
+    if kept:
+        _notes.info(f"Resuming: {len(kept):,} of {len(jobs):,} images are done already.")
+    for done, report in enumerate(chain(kept.values(), work(left) if left else ()), 1):
+        if journal and report.job not in kept:
+            journal.add(report)
+        yield report
+        progress("Images", done, len(jobs))
+
+
+def conclude(jobs: list[Job], reports: Iterable[Report], output: Path | None) -> Findings:
+    """Rank and group what was found, and write it. Nothing is written if no image was searched."""
+    by_job = {report.job: report for report in reports}
+    layers = [layer for job in jobs if (layer := by_job[job].layer)]
+    failed = [job for job in jobs if by_job[job].error]
+    layers, sightings = survey(layers) if len(jobs) > 1 else (layers, [])
+    files = []
+    if output and layers:
+        vectors.write(output, layers)
+        files.append(output)
+    if output and sightings:
+        points = output.with_stem(f"{output.stem}-sightings")
+        files.append(points.with_suffix(".geojson") if points.suffix.lower() == ".json" else points)
+        vectors.write_points(files[-1], [sighting.feature() for sighting in sightings])
+    return Findings(layers, sightings, failed, files)
