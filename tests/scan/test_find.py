@@ -66,7 +66,7 @@ def test_touching_objects_on_a_seam_stay_apart(x):
 @pytest.mark.parametrize("shift", [0, 160])
 def test_300_identical_cars_are_counted_wherever_the_grid_falls(shift):
     corners = np.mgrid[:20, :15].reshape(2, -1).T * (37, 51) + shift
-    cars = np.hstack([corners, corners + (22, 44)])
+    cars = np.hstack([corners, np.add(corners, (22, 44))])
     assert_same(scan(paint((960, 960), vehicle=cars)), cars)
 
 

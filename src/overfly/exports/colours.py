@@ -8,8 +8,8 @@ _PALETTE = (
     "#64ffda", "#ffff8d", "#82b1ff", "#ff8a80", "#ea80fc", "#ccff90",
 )  # fmt: skip
 _USUAL = (
-    "ship", "vehicle", "person", "airplane", "storage tank", "bicycle",
-    "harbor", "bridge", "tennis court", "baseball diamond", "basketball court", "ground track field",
+    "ship", "vehicle", "person", "airplane", "storage tank", "bicycle", "harbor",
+    "bridge", "tennis court", "baseball diamond", "basketball court", "ground track field",
 )  # fmt: skip
 INLAND = "#b0bec5"
 

@@ -12,11 +12,16 @@ from overfly.exports.layer import Feature, Row, flatten
 
 def write_kml(path: Path, features: Iterable[Feature]) -> None:
     """One placemark per feature."""
+    write_document(path, (_placemark(shape, row) for shape, row in features))
+
+
+def write_document(path: Path, placemarks: Iterable[str]) -> None:
+    """A document named after its file."""
     with path.open("w", encoding="utf-8", errors="replace") as file:
         file.write('<?xml version="1.0" encoding="UTF-8"?>\n')
         file.write('<kml xmlns="http://www.opengis.net/kml/2.2"><Document>')
-        file.write(f"<name>{_text(path.stem)}</name>\n")
-        file.writelines(_placemark(shape, row) for shape, row in features)
+        file.write(f"<name>{xml_text(path.stem)}</name>\n")
+        file.writelines(placemarks)
         file.write("</Document></kml>\n")
 
 
@@ -27,11 +32,11 @@ def _placemark(shape: Geometry | None, row: Row) -> str:
         "<PolyStyle><fill>0</fill></PolyStyle>"
     )
     data = "".join(
-        f'<Data name="{name}"><value>{_text(value)}</value></Data>'
+        f'<Data name="{name}"><value>{xml_text(value)}</value></Data>'
         for name, value in flatten(row).items()
     )
     return (
-        f"<Placemark><name>{_text(row['label'])} {row['score']:.2f}</name><Style>{style}</Style>"
+        f"<Placemark><name>{xml_text(row['label'])} {row['score']:.2f}</name><Style>{style}</Style>"
         f"<ExtendedData>{data}</ExtendedData>{_geometry(shape) if shape else ''}</Placemark>\n"
     )
 
@@ -53,6 +58,6 @@ def _coordinates(lonlat: list[list[float]]) -> str:
     return f"<coordinates>{' '.join(f'{lon:.8f},{lat:.8f}' for lon, lat in lonlat)}</coordinates>"
 
 
-def _text(value: object) -> str:
+def xml_text(value: object) -> str:
     """XML has no way to write a control character."""
     return escape(re.sub(r"[\x00-\x1f]", " ", str(value)))

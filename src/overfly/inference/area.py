@@ -8,6 +8,7 @@ from typing import Self
 
 import numpy as np
 import shapely
+import shapely.affinity
 
 from overfly.core import boxes
 from overfly.core.arrays import Box, Mask
@@ -97,15 +98,12 @@ class Area:
 
 def _index(polygons: Sequence[shapely.Geometry]) -> shapely.STRtree:
     """A polygon drawn past longitude 180 is also entered at its other longitudes."""
-    wrapped = (
-        [
-            shapely.transform(polygon, lambda lonlat, turn=turn: lonlat + (turn, 0))
-            for polygon, (west, _, east, _) in zip(polygons, shapely.bounds(polygons), strict=True)
-            for turn in [-360] * int(east > 180) + [360] * int(west < -180)
-        ]
-        if polygons
-        else []
-    )
+    wrapped = [
+        shapely.affinity.translate(polygon, -360 * turn)
+        for polygon in polygons
+        for turn, lon in zip((-1, 1), polygon.bounds[::2], strict=True)
+        if lon * turn > 180
+    ]
     return shapely.STRtree([*polygons, *wrapped])
 
 

@@ -75,7 +75,7 @@ def describe(found: Detections, searched: Sequence[str], where: str = "") -> str
         words += f" Also searched for {plurals(absent)}." if absent else ""
     if found.inland is not None and found.inland.any():
         inland = tally(Counter(found.labels[found.inland].tolist()))
-        words += f" Counted apart: {inland} far inland, on a lake or river or else false."
+        words += f" Counted apart: {inland} far inland, away from any sea, large lake or river."
     return words
 
 

@@ -39,7 +39,7 @@ def list_jobs(entries: Iterable[str]) -> list[Job]:
 
 def with_previews(jobs: list[Job], path: Path) -> list[Job]:
     """Several images each add their name to `path`, or get a file in it if it is a folder."""
-    from overfly.exports.preview import check_format
+    from overfly.exports.drawing import check_format
 
     names = [job.name.replace("/", "-") for job in jobs]
     stems = [Path(name).stem for name in names]

@@ -28,6 +28,11 @@ class Sighting:
         return max(self.rows, key=lambda row: row["score"])
 
     @property
+    def best_image(self) -> str:
+        """The photo of that row."""
+        return self.images[self.rows.index(self.best)]
+
+    @property
     def uncertainty_m(self) -> float:
         """That of its best-placed photo: their errors are shared, and do not average out."""
         return min(row["uncertainty_m"] for row in self.rows)
