@@ -1,4 +1,4 @@
-"""The files of a checkpoint's language side. Each part is one safetensors file."""
+"""The files of a checkpoint's language side: trained parts, and graphs without weights."""
 
 from pathlib import Path
 from typing import Literal, get_args
@@ -12,6 +12,15 @@ from overfly.core.errors import SetupError
 
 Part = Literal["embeddings", "heads", "adapters", "trajectory"]
 PARTS: tuple[Part, ...] = get_args(Part)
+Graph = Literal["encoder", "decoder", "trajectory"]
+GRAPHS: tuple[Graph, ...] = get_args(Graph)
+# The domain of the graphs' one operator of our own, `Linear`, which binding replaces.
+DOMAIN = "overfly"
+
+
+def graph_path(folder: Path, graph: Graph) -> Path:
+    """Where a graph is kept. Its weights are inputs, named as their files name them."""
+    return folder / f"{graph}.onnx"
 
 
 def part_path(folder: Path, part: Part) -> Path:

@@ -19,6 +19,7 @@ class SmolVLMNetworks(Networks):
         base = Idefics3ForConditionalGeneration.from_pretrained(
             folder, dtype=dtype, attn_implementation="sdpa", use_safetensors=True
         )
+        self.stored_names = {parameter: name for name, parameter in base.named_parameters()}
         vision = base.model.vision_model
         self.patch_embedding = vision.embeddings.patch_embedding
         self.positions = vision.embeddings.position_embedding
