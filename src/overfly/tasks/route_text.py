@@ -12,6 +12,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import cast, get_args
 
+from overfly.core.words import ordinal
 from overfly.tasks.query import (
     LINKS,
     METRES,
@@ -39,17 +40,17 @@ _ARGUMENTS: dict[Verb, str] = {
     "same": "query",
     "compare": 'query " |" query',
     "relate": 'query (" |" query)?',
-    "decompose": '(" @" REGION | anchor)?',
+    "decompose": '(" @" region | anchor)?',
     "plan": 'query (" |" query){0,4} (" ^" simple)? (" =" length)?',
 }
 _RULES = r"""
 query: names? (" -" bare ("," name){0,4})? filters link? (rank anchor?)? note{0,2}
-simple: names? filters rank?
-anchor: " (" (bare filters rank? | "#" ranking | "@" REGION) ")"
-filters: (" >" length)? (" <" length)? (" @" "not "? REGION)? (" %" NUMBER)?
-link: " ~" LINK (" " length)? anchor
+anchor: " (" simple ")"
+simple: bare filters rank? | "#" ranking | "@" region
+filters: (" >" length)? (" <" length)? (" @" "not "? region)? (" %" NUMBER)?
+link: " ~" how (" " length)? anchor
 rank: " #" ranking
-ranking: RANK (" " /[1-9][0-9]?/ ("st" | "nd" | "rd" | "th")?)?
+ranking: order (" " /[1-9][0-9]?/ ("st" | "nd" | "rd" | "th")?)?
 note: " !" WORD (" " WORD){0,9}
 names: name ("," name){0,9}
 name: " " bare
@@ -62,19 +63,23 @@ NUMBER: /[0-9]{1,6}(\.[0-9]{1,3})?/
 def grammar(message: str, verb: Verb | None = None) -> str:
     """A Lark grammar of the routes whose names are all words of the message."""
     words = dict.fromkeys([*WORD.findall(message), *PRONOUNS])
-    terminals: dict[str, Iterable[str]] = {
+    choices: dict[str, Iterable[str]] = {
         "WORD": words,
         "UNIT": ["px", *METRES],
-        "REGION": REGIONS,
-        "RANK": RANKS,
-        "LINK": LINKS,
+        "region": REGIONS,
+        "order": RANKS,
+        "how": LINKS,
     }
     verbs = [verb] if verb else get_args(Verb)
     start = " | ".join(f'"{verb}" {_ARGUMENTS.get(verb, "")}' for verb in verbs)
     return f"start: {start}{_RULES}" + "".join(
-        f"{name}: {' | '.join(json.dumps(word, ensure_ascii=False) for word in options)}\n"
-        for name, options in terminals.items()
+        f"{name}: {' | '.join(map(_literal, options))}\n" for name, options in choices.items()
     )
+
+
+def _literal(words: str) -> str:
+    """Word by word: the lexer never backs up, so `top left` as one piece would hide `top @`."""
+    return ' " " '.join(json.dumps(word, ensure_ascii=False) for word in words.split())
 
 
 def parse_route(route: str) -> Request:
@@ -92,6 +97,39 @@ def parse_route(route: str) -> Request:
         _query(start) if has_start else None,
         _length(altitude),
     )
+
+
+def write_route(request: Request) -> str:
+    """The one way in which the grammar spells a request."""
+    route = request.verb + " |".join(map(_write_query, request.queries))
+    if request.verb == "decompose" and (request.query.names or request.query.rank):
+        route = f"decompose{_write_anchor(request.query)}"
+    if request.start:
+        route += f" ^{_write_query(request.start).strip()}"
+    return route + _write_length(" =", request.altitude)
+
+
+def _write_query(query: Query) -> str:
+    link, rank = query.link, query.rank
+    text = f" {', '.join(query.names)}" if query.names else ""
+    text += f" -{', '.join(query.without)}" if query.without else ""
+    text += _write_length(" >", query.over) + _write_length(" <", query.under)
+    text += f" @{'not ' * query.outside}{query.region}" if query.region else ""
+    text += f" %{query.min_score:g}" if query.min_score is not None else ""
+    if link:
+        text += f" ~{link.how}{_write_length(' ', link.distance)}{_write_anchor(link.anchor)}"
+    if rank:
+        number = ordinal(rank.count) if rank.ordinal else rank.count
+        text += f" #{rank.by}" + (f" {number}" if number != 1 else "") + _write_anchor(rank.anchor)
+    return text + "".join(f" !{qualifier}" for qualifier in query.qualifiers)
+
+
+def _write_anchor(query: Query | None) -> str:
+    return f" ({_write_query(query).strip()})" if query else ""
+
+
+def _write_length(mark: str, length: Length | None) -> str:
+    return f"{mark}{length.value:g}{length.unit}" if length else ""
 
 
 def _query(text: str) -> Query:

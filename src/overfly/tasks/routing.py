@@ -1,7 +1,7 @@
 """From a message in plain words to a typed request. The language model reads only the text."""
 
 import re
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -69,33 +69,36 @@ def normalise(message: str) -> tuple[str, list[Numbers]]:
         if len(numbers) not in _STAND_INS:
             return match[0]
         typed.append(numbers)
-        return f"[{_STAND_INS[len(numbers)]}]"
+        # Points are numbered, since a start may come before its target or after it.
+        points = sum(len(earlier) == 2 for earlier in typed)
+        return f"[{_STAND_INS[len(numbers)]}{points if len(numbers) == 2 and points > 1 else ''}]"
 
     return _NUMBERS.sub(stand_in, text), typed
 
 
 def with_numbers(request: Request, typed: list[Numbers]) -> Request:
-    """Put typed boxes and points back where the route names them. A start comes first if it can."""
-    waiting = {size: (numbers for numbers in typed if len(numbers) == size) for size in (2, 4)}
-    start = request.start and _filled(request.start, waiting)
+    """Put typed boxes and points back where the route names them."""
+    boxes = (numbers for numbers in typed if len(numbers) == 4)
+    pairs = (numbers for numbers in typed if len(numbers) == 2)
+    points = {f"point{n if n > 1 else ''}": numbers for n, numbers in enumerate(pairs, 1)}
+
+    def filled(query: Query) -> Query:
+        if len(query.names) == 1 and query.names[0] in points:
+            query = replace(query, names=("point",), numbers=points[query.names[0]])
+        elif query.names == ("box",) or query.region == "box":
+            query = replace(query, numbers=next(boxes, ()))
+        if query.link:
+            query = replace(query, link=replace(query.link, anchor=filled(query.link.anchor)))
+        if query.rank and query.rank.anchor:
+            query = replace(query, rank=replace(query.rank, anchor=filled(query.rank.anchor)))
+        return query
+
     return replace(
         request,
-        start=start,
-        queries=tuple(_filled(query, waiting) for query in request.queries),
+        queries=tuple(map(filled, request.queries)),
+        start=request.start and filled(request.start),
         poses=tuple(Pose(*numbers) for numbers in typed if len(numbers) == 6),
     )
-
-
-def _filled(query: Query, waiting: dict[int, Iterator[Numbers]]) -> Query:
-    if query.names == ("point",):
-        query = replace(query, numbers=next(waiting[2], ()))
-    elif query.names == ("box",) or query.region == "box":
-        query = replace(query, numbers=next(waiting[4], ()))
-    if query.link:
-        query = replace(query, link=replace(query.link, anchor=_filled(query.link.anchor, waiting)))
-    if query.rank and query.rank.anchor:
-        query = replace(query, rank=replace(query.rank, anchor=_filled(query.rank.anchor, waiting)))
-    return query
 
 
 def gist(request: Request, classes: Iterable[str]) -> Hashable:
