@@ -6,11 +6,13 @@ import sys
 import typer
 
 from overfly.cli.detect import detect
+from overfly.cli.info import info
 from overfly.cli.output import note
+from overfly.cli.workshop import build, evaluate, finetune, train
 from overfly.core.errors import OverflyError
 
 # In the order of `--help`.
-COMMANDS = [detect]
+COMMANDS = [info, detect, finetune, build, train, evaluate]
 
 app = typer.Typer(
     help="Ask optical, SAR and infrared images in plain words.",
@@ -22,7 +24,7 @@ app = typer.Typer(
 )
 app.callback()(lambda: None)
 for command in COMMANDS:
-    app.command()(command)
+    app.command("eval" if command is evaluate else None)(command)
 
 
 def main() -> None:

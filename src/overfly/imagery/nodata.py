@@ -11,6 +11,7 @@ from overfly.imagery.raster import Values
 # No sensor measures these; they are the customary marks for "no value".
 _SENTINELS = (-9999, -32768, -32767, -99999, -999)
 _MIN_COLLAR_SHARE = 0.002
+_RINGING_PX = 3
 
 
 @dataclass(frozen=True)
@@ -65,9 +66,15 @@ def _is_collar(patches: Sequence[Values], level: float) -> bool:
         fill = _every_band(patch == level)
         runs = _edge_runs(fill)
         filled, solid, total = filled + fill.sum(), solid + runs.sum(), total + fill.size
-        shore += [patch[_grow(runs) & ~fill].ravel()]
+        # Lossy compression rings for a few pixels beside a step.
+        near = _grow(runs, _RINGING_PX)
+        shore += [patch[_grow(near, 1) & ~near & ~fill].ravel()]
         inside += [patch[::3, ::3][~fill[::3, ::3]].ravel()]
     if solid < max(_MIN_COLLAR_SHARE * total, 0.8 * filled):
+        return False
+    # A saturated ship or roof at the edge is solid too, but is small, and seldom fills a corner.
+    corners = (patch[y, x] for patch in patches for y in (0, -1) for x in (0, -1))
+    if level > 0 and not (solid > 0.02 * total and any((c == level).all() for c in corners)):
         return False
     edge, body = (np.concatenate(parts).astype(float) for parts in (shore, inside))
     edge, body = edge[np.isfinite(edge)], body[np.isfinite(body)]
@@ -103,10 +110,9 @@ def _edge_runs(fill: Mask) -> Mask:
     return runs
 
 
-def _grow(mask: Mask) -> Mask:
+def _grow(mask: Mask, steps: int) -> Mask:
     grown = mask.copy()
-    grown[1:] |= mask[:-1]
-    grown[:-1] |= mask[1:]
-    grown[:, 1:] |= mask[:, :-1]
-    grown[:, :-1] |= mask[:, 1:]
+    for view in (grown, grown.T) * steps:
+        view[1:] |= view[:-1]
+        view[:-1] |= view[1:]
     return grown

@@ -1,11 +1,25 @@
-"""Which modality an image has."""
+"""Which modality an image has: by its metadata, else its colours, else its texture."""
 
 from dataclasses import dataclass
 
-from overfly.core.modality import Modality
+import numpy as np
+
+from overfly.core.arrays import Floats, Pixels
+from overfly.core.modality import MODALITIES, Modality
+from overfly.imagery import texture
 from overfly.imagery.bands import Bands
+from overfly.imagery.clues import from_metadata
+from overfly.imagery.palettes import match_palette
+from overfly.imagery.radiometry import Stretch
 from overfly.imagery.raster import Header
-from overfly.imagery.sampling import Patch
+from overfly.imagery.rendering import to_grey
+from overfly.imagery.sampling import Patch, colour_sample, is_colourful, value_sample
+
+# Below this the likeliest modality is no likelier than the other two together.
+_SURE = 0.5
+# Tiles are looked at a few at a time, until they leave no doubt.
+_TILES_AT_ONCE, _MOST_TILES, _SETTLED = 4, 24, 0.95
+_PALETTE_MISFIT, _PALETTE_SPAN = 0.2, 0.15
 
 
 @dataclass(frozen=True)
@@ -18,7 +32,66 @@ class Recognition:
 
 
 def recognise(header: Header, bands: Bands, patches: list[Patch]) -> Recognition:
-    """Recognise from metadata."""
-    if header.dtype.kind == "c" or "sentinel-1" in str(header.tags).lower():
-        return Recognition("sar", "from its metadata")
-    return Recognition("opt", "by default")
+    """Recognise a scene from its header and its sample."""
+    if clue := from_metadata(header, bands):
+        return Recognition(*clue)
+    values = patches[0].values
+    if values.shape[-1] == 3 and is_colourful(colours := colour_sample(patches)):
+        return _from_colour(colours, patches)
+    if values.dtype.kind == "f" and _in_kelvin(value_sample(patches)):
+        return Recognition("ir", "from values that read as kelvin")
+    odds = _odds(patches)
+    reason = f"from its texture, {odds.max():.0%} likely"
+    return Recognition(MODALITIES[odds.argmax()], reason, bool(odds.max() >= _SURE))
+
+
+def _from_colour(colours: Pixels, patches: list[Patch]) -> Recognition:
+    if colours.dtype == np.uint8:
+        match = match_palette(colours)
+        if match.misfit < _PALETTE_MISFIT and match.span > _PALETTE_SPAN:
+            return Recognition("ir", f"from its {match.palette.name} palette")
+    elif _odds(patches)[MODALITIES.index("sar")] > _SETTLED:  # A stack of polarisations.
+        return Recognition("sar", "from its texture")
+    return Recognition("opt", "from its colours")
+
+
+def _in_kelvin(sample: Floats) -> bool:
+    return bool(sample.size and sample.min() > 180 and 240 < np.median(sample) < 330)
+
+
+def _odds(patches: list[Patch]) -> Floats:
+    """The probability of each modality, from the mean logits of tiles."""
+    greys = [Patch(to_grey(patch.values), patch.valid) for patch in patches]
+    stretch = Stretch.fit(value_sample(greys), "opt")
+    tiles, rows = _tiles(greys), []
+    odds: Floats = np.full(len(MODALITIES), 1 / len(MODALITIES))
+    for start in range(0, len(tiles), _TILES_AT_ONCE):
+        batch = [_levels(tile, stretch) for tile in tiles[start : start + _TILES_AT_ONCE]]
+        rows += list(texture.logits(np.stack(batch)))
+        mean = np.mean(rows, axis=0)
+        odds = np.exp(mean - np.logaddexp.reduce(mean))
+        if odds.max() > _SETTLED:
+            break
+    return odds
+
+
+def _tiles(patches: list[Patch]) -> list[Patch]:
+    """Tiles from all over the scene: those with the least nodata, and none that are flat."""
+    side, tiles = texture.TILE_PX, []
+    for patch in patches:
+        ys, xs = (
+            np.linspace(0, max(length - side, 0), -(-length // side), dtype=int)
+            for length in patch.values.shape[:2]
+        )
+        tiles += [patch[y : y + side, x : x + side] for y in ys for x in xs]
+    order = np.random.default_rng(0).permutation(len(tiles))
+    tiles = [tiles[index] for index in order if tiles[index].varies()]
+    best = max((tile.share for tile in tiles), default=0)
+    return [tile for tile in tiles if tile.share >= 0.9 * best][:_MOST_TILES]
+
+
+def _levels(tile: Patch, stretch: Stretch) -> Pixels:
+    levels = stretch(tile.values[..., 0])
+    if tile.valid is not None and not tile.valid.all():
+        levels = np.where(tile.valid, levels, np.uint8(np.median(levels[tile.valid])))
+    return texture.fill_tile(levels)

@@ -11,6 +11,7 @@ from overfly.imagery.raster import Raster, Size, Values, Window
 _WHOLE_PIXELS = 1280 * 1280
 _SAMPLE_SIDE_PX = 1024
 _SEARCH_SIDE_PX = 2048
+_COLOURS = 400
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +20,19 @@ class Patch:
 
     values: Values
     valid: Mask | None
+
+    def __getitem__(self, part: tuple[slice, slice]) -> "Patch":
+        return Patch(self.values[part], None if self.valid is None else self.valid[part])
+
+    @property
+    def share(self) -> float:
+        """How much of the patch is data, 0..1."""
+        return 1.0 if self.valid is None else np.count_nonzero(self.valid) / self.valid.size
+
+    def varies(self) -> bool:
+        """Whether the data has more than one value."""
+        parts = (patch.data() for patch in (self[::7, ::7], self))
+        return any((data != data[:1]).any() for data in parts)
 
     def data(self) -> Values:
         """The valid pixels, as (n, bands)."""
@@ -53,7 +67,7 @@ def sample_scene(raster: Raster, bands: tuple[int, ...]) -> tuple[list[Patch], N
         return [read_patch(raster, bands, w, (w[2] - w[0], w[3] - w[1]), declared) for w in windows]
 
     patches = read(_grid(raster))
-    if len(patches) > 1 and sum(map(_varies, patches)) < 4:
+    if len(patches) > 1 and sum(map(Patch.varies, patches)) < 4:
         patches += read(_search(raster, bands, declared))
     if header.palette is not None:
         return patches, declared
@@ -65,14 +79,30 @@ def sample_scene(raster: Raster, bands: tuple[int, ...]) -> tuple[list[Patch], N
 
 def is_blank(patches: list[Patch]) -> bool:
     """Whether every valid pixel has one value."""
-    if any(map(_varies, patches)):
+    if any(map(Patch.varies, patches)):
         return False
     return len({data[0].tobytes() for patch in patches if len(data := patch.data())}) < 2
 
 
-def _varies(patch: Patch) -> bool:
-    data = patch.data()
-    return bool(len(data)) and any((part != data[0]).any() for part in (data[::97], data))
+def value_sample(patches: list[Patch]) -> Values:
+    """Every valid value, of all bands."""
+    return np.concatenate([patch.data() for patch in patches]).ravel()
+
+
+def colour_sample(patches: list[Patch]) -> Values:
+    """A few hundred valid pixels, as (n, bands)."""
+    pixels = sum(patch.values.size // patch.values.shape[-1] * patch.share for patch in patches)
+    step = max(int(np.sqrt(pixels / _COLOURS)), 1)
+    grid = np.s_[step // 2 :: step, step // 2 :: step]
+    return np.concatenate([patch[grid].data() for patch in patches])
+
+
+def is_colourful(colours: Values) -> bool:
+    """Whether the bands differ by more than compression, or a caption on a grey picture, does."""
+    if not len(colours):
+        return False
+    spreads = np.ptp(colours.astype(np.float32), axis=1)
+    return bool(np.mean(spreads > (2 if colours.dtype == np.uint8 else 0)) > 0.25)
 
 
 def _grid(raster: Raster) -> list[Window]:

@@ -15,6 +15,7 @@ from overfly.core.arrays import Box, Mask, Pixels
 from overfly.core.modality import Modality, parse_modality
 from overfly.core.place import Place
 from overfly.imagery.bands import BandChoice, choose_bands, split_choice
+from overfly.imagery.clues import says_decibels
 from overfly.imagery.places import ground_resolution_m
 from overfly.imagery.raster import Raster, Size, Values, Window
 from overfly.imagery.recognition import Recognition, recognise
@@ -54,7 +55,9 @@ class Scene:
             else recognise(self.header, self.bands, patches)
         )
         self.modality = self.recognition.modality
-        self.rendering = Rendering.fit(patches, self.modality, self.header)
+        self.rendering = Rendering.fit(
+            patches, self.modality, says_decibels(self.header, self.bands)
+        )
         self.declined = self._reason_to_decline(patches, guessed=modality is None)
         self._overview: tuple[Image.Image, Image.Image] | None = None
         self._overview_lock = threading.Lock()
@@ -134,7 +137,7 @@ class Scene:
         return f"Scene({self.name!r}, {self.width_px} x {self.height_px} px, {self.modality})"
 
     def _reason_to_decline(self, patches: list[Patch], guessed: bool) -> str | None:
-        if all(patch.valid is not None and not patch.valid.any() for patch in patches):
+        if not any(patch.share for patch in patches):
             return f"There is nothing to see in {self.name}: every pixel is nodata."
         if guessed and is_blank(patches):
             return f"There is nothing to see in {self.name}: every pixel has the same value."

@@ -1,0 +1,53 @@
+"""A tiny convolutional network that tells modalities apart by the texture of grey tiles.
+
+It runs in NumPy, so that `overfly info` starts no engine. training/modality.py trains it.
+"""
+
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from safetensors.numpy import load_file
+
+from overfly.core.arrays import Floats, Pixels
+
+TILE_PX = 128
+# Channels and stride of each 3 x 3 convolution.
+LAYERS = ((16, 2), (32, 2), (48, 2), (64, 2), (64, 1))
+WEIGHTS_FILE = Path(__file__).parent / "data" / "modality.safetensors"
+
+# Detail on a log scale, so that the grain of calm sea weighs as much as a city's edges.
+_DETAIL = np.arcsinh(np.arange(-1020, 1021, dtype=np.float32) / 2) / 3
+
+
+def fill_tile(grey: Pixels) -> Pixels:
+    """Mirror a small image out to a whole tile."""
+    return np.pad(grey, [(0, TILE_PX - side) for side in grey.shape], "symmetric")
+
+
+def features(tiles: Pixels) -> Floats:
+    """(n, height, width) grey levels to (n, height - 2, width - 2, 2): brightness and detail."""
+    t = tiles.astype(np.int16)
+    centre = t[:, 1:-1, 1:-1]
+    laplacian = 4 * centre - t[:, :-2, 1:-1] - t[:, 2:, 1:-1] - t[:, 1:-1, :-2] - t[:, 1:-1, 2:]
+    return np.stack([(centre - 96) / np.float32(64), _DETAIL.take(laplacian + 1020)], axis=-1)
+
+
+def logits(tiles: Pixels) -> Floats:
+    """One row per tile, in the order of `MODALITIES`."""
+    weights, maps = _weights(), features(tiles)
+    for index, (_, stride) in enumerate(LAYERS):
+        padded = np.pad(maps, ((0, 0), (1, 1), (1, 1), (0, 0)))
+        windows = sliding_window_view(padded, (3, 3), axis=(1, 2))[:, ::stride, ::stride]
+        kernel = weights[f"{index}.kernel"]
+        columns = windows.transpose(0, 1, 2, 4, 5, 3).reshape(-1, len(kernel))
+        maps = np.maximum(columns @ kernel + weights[f"{index}.bias"], 0)
+        maps = maps.reshape(*windows.shape[:3], -1)
+    pooled = np.concatenate([maps.mean((1, 2)), maps.max((1, 2))], axis=1)
+    return pooled @ weights["head.kernel"] + weights["head.bias"]
+
+
+@cache
+def _weights() -> dict[str, Floats]:
+    return {name: array.astype(np.float32) for name, array in load_file(WEIGHTS_FILE).items()}
