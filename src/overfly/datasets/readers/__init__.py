@@ -9,6 +9,7 @@ from overfly.core.errors import InputError
 
 # In the order in which they are tried: the more particular first.
 Layout = Literal[
+    "citynav",
     "recon1m",
     "fit-rs",
     "rsvqa",

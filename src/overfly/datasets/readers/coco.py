@@ -40,11 +40,15 @@ def read(path: Path) -> Iterator[Entry]:
 def _entries(file: Path, coco: dict[str, Any], images: Images) -> dict[str, Entry]:
     """The images of one parsed file, by id."""
     names = {str(category["id"]): str(category["name"]) for category in coco["categories"]}
-    # Roboflow lists the project itself as a category, which no box has.
+    # Roboflow lists the project itself as a category, which no box has. If its one class has
+    # only a number for a name, the project's name says more.
     parents = {
         c.get("supercategory") for c in coco["categories"] if c.get("supercategory") != c["name"]
     }
     classes = [name for name in names.values() if name not in parents]
+    if len(classes) == 1 and classes[0].isdigit() and len(names) == 2:
+        classes = [name for name in names.values() if name in parents]
+        names = dict.fromkeys(names, classes[0])
     entries = {}
     for image in coco["images"]:
         where = f"{file}, image {image['id']}"

@@ -1,0 +1,1 @@
+"""`overfly finetune`: a user's own labels, learnt on top of a checkpoint."""
