@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import onnx
 
 from overfly.core.progress import Progress
@@ -35,3 +36,13 @@ def bind(kind: Graph, source: Path, weights: Weights, target: Path, progress: Pr
         graph.input.remove(given)
     onnx.save(model, target, save_as_external_data=True, location=f"{target.name}.data")
     progress(f"Preparing the {kind} (once)", len(nodes), len(nodes))
+
+
+def write_probe(path: Path) -> None:
+    """Write a graph that multiplies 4 x 64 bytes by the largest signed weights."""
+    model = onnx.parser.parse_model(
+        '<ir_version: 10, opset_import: ["" : 21]>'
+        "probe (uint8[4, 64] x) => (int32[4, 16] y) { y = MatMulInteger(x, w) }"
+    )
+    Builder(model.graph).constant(np.full((64, 16), 127, np.int8), "w")
+    onnx.save(model, path)

@@ -12,6 +12,7 @@ from onnxruntime import InferenceSession
 from overfly.core.arrays import Floats, Ints, Pixels
 from overfly.core.checkpoint import Checkpoint
 from overfly.core.modality import Modality
+from overfly.core.parallel import cores
 from overfly.core.progress import Progress
 from overfly.engines.cache import cached
 from overfly.engines.language import Pass
@@ -20,7 +21,8 @@ from overfly.model.backbone import Backbone
 from overfly.model.parts import Graph, graph_path, misfit, part_path, read_part
 
 # Raise it with any change to how graphs are bound.
-_BINDING_VERSION = 1
+_BINDING_VERSION = 2
+_PROBE = "probe.onnx"
 
 
 class Cache:
@@ -68,8 +70,7 @@ class OnnxEngine:
         return tokens, pooled
 
     def embed(self, ids: Ints) -> Floats:
-        distinct, places = np.unique(ids, return_inverse=True)
-        return np.stack([self._weights.embedding(token) for token in distinct.tolist()])[places]
+        return self._weights.embed(ids)
 
     def new_cache(self) -> Cache:
         return Cache(self._session("decoder"))
@@ -129,13 +130,17 @@ class OnnxEngine:
         source = graph_path(self._graphs, graph)
 
         def build(folder: Path) -> None:
-            from overfly.engines.binding import bind
+            from overfly.engines.binding import bind, write_probe
 
             bind(graph, source, self._weights, folder / source.name, self._progress)
+            write_probe(folder / _PROBE)
+
+        def load(folder: Path) -> InferenceSession:
+            return _open(folder / source.name, unsigned=_overflows(folder / _PROBE))
 
         if graph == "trajectory":
             return _open(source)
-        return cached(self._key(graph), build, lambda folder: _open(folder / source.name))
+        return cached(self._key(graph), build, load)
 
     def _key(self, graph: Graph) -> str:
         """Differs whenever the bound graph would."""
@@ -148,20 +153,27 @@ class OnnxEngine:
         return f"{graph}-{digest.hexdigest()[:24]}"
 
 
-def _open(path: Path) -> InferenceSession:
+def _open(path: Path, unsigned: bool = False) -> InferenceSession:
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4
     options.intra_op_num_threads = _threads()
     # The encoder's idle workers would spin on the decoder's cores, and the reverse.
     options.add_session_config_entry("session.force_spinning_stop", "1")
-    # With AVX2 alone, signed 8-bit weights overflow. This makes them unsigned on such a CPU.
-    options.add_session_config_entry("session.x64quantprecision", "1")
+    options.add_session_config_entry("session.x64quantprecision", str(int(unsigned)))
     return InferenceSession(path, options, providers=["CPUExecutionProvider"])
+
+
+def _overflows(probe: Path) -> bool:
+    """With AVX2 alone, signed 8-bit weights overflow. Unsigned ones do not, but are slower.
+
+    Asked at every load, since a cache can be built on one machine and used on another.
+    """
+    (sums,) = _open(probe).run(None, {"x": np.full((4, 64), 255, np.uint8)})
+    return bool((sums != 64 * 255 * 127).any())
 
 
 def _threads() -> int:
     """ONNX Runtime's own choice, 0, takes every physical core: even those that we may not use."""
     if (asked := os.environ.get("OMP_NUM_THREADS", "")).isdigit():
         return int(asked)
-    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else None
-    return allowed if allowed and allowed != os.cpu_count() else 0
+    return cores() if cores() != os.cpu_count() else 0

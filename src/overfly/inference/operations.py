@@ -56,11 +56,11 @@ class Operations:
 
     @property
     def detector(self) -> DetectorEngine:
-        """The engine of `find`."""
+        """The engine of `find`, which runs one window on each core."""
         if self._detector is None:
             from overfly.engines.onnx_detector import OnnxDetector
 
-            self._detector = OnnxDetector(self.checkpoint)
+            self._detector = OnnxDetector(self.checkpoint, threads=1)
         return self._detector
 
     @property

@@ -149,12 +149,16 @@ def _base_folder(config: LanguageConfig) -> Path:
         return Path(chosen)
     if Path(config.base).is_dir():
         return Path(config.base)
-    from huggingface_hub import snapshot_download, try_to_load_from_cache
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    # The hub's client takes as long to import as the model does to load.
+    repository = f"models--{config.base.replace('/', '--')}"
+    pinned = Path(HF_HUB_CACHE, repository, "snapshots", config.revision or "main")
+    if _holds_model(pinned):
+        return pinned
+    from huggingface_hub import snapshot_download
 
     try:
-        cached = try_to_load_from_cache(config.base, "config.json", revision=config.revision)
-        if isinstance(cached, str) and _holds_model(Path(cached).parent):
-            return Path(cached).parent
         return Path(
             snapshot_download(config.base, revision=config.revision, allow_patterns=BASE_FILES)
         )
