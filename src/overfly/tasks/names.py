@@ -79,6 +79,11 @@ def resolve_name(phrase: str, classes: Iterable[str]) -> Name:
     return Name(None)
 
 
+def spellings(classes: Iterable[str]) -> dict[str, str]:
+    """Every word for a class or for a kind of it, singular and plural, to the class."""
+    return {form: label for form, label, _ in _entries(tuple(classes))}
+
+
 def name_words(phrase: str) -> list[str]:
     """The lower-case words of a name, however they were joined."""
     return re.findall(r"[^\W_]+", phrase.lower().replace("'s", ""))
@@ -86,22 +91,23 @@ def name_words(phrase: str) -> list[str]:
 
 @lru_cache(maxsize=64)
 def _forms(classes: tuple[str, ...]) -> dict[str, tuple[str, bool]]:
-    """Each spelling without its spaces, to its class and whether it is only a kind of that.
+    """Each spelling without its spaces, to its class and whether it is only a kind of that."""
+    return {"".join(name_words(form)): (label, kind) for form, label, kind in _entries(classes)}
 
-    Later entries win, so a class of the user's own beats a synonym.
-    """
-    entries = [
+
+def _entries(classes: tuple[str, ...]) -> list[tuple[str, str, bool]]:
+    """Later entries win, so a class of the user's own beats a synonym."""
+    names = [
         (name, label, table is KINDS)
         for table in (KINDS, SYNONYMS)
         for label in classes
         for name in _relatives(label, table)
     ]
-    entries += [(label, label, False) for label in classes]
-    return {
-        "".join(name_words(form)): (label, is_kind)
-        for name, label, is_kind in entries
+    return [
+        (form, label, is_kind)
+        for name, label, is_kind in names + [(label, label, False) for label in classes]
         for form in (f"{name}s", plural(name), name)
-    }
+    ]
 
 
 def _relatives(label: str, table: dict[str, str]) -> list[str]:

@@ -8,6 +8,8 @@ from overfly.core.arrays import Floats, Mask
 
 # Each fits "the ship is ... the harbor".
 RELATIONS = ("inside", "around", "next to", "above", "below", "left of", "right of")
+# Boxes this close may have a relation that only the picture shows, such as "parked on".
+IN_CONTACT = RELATIONS[:3]
 # By rows of thirds.
 NINE_DIRECTIONS = (
     ("upper left", "upper", "upper right"),
@@ -60,3 +62,18 @@ def rows_within(xyxy_px: Floats, region_xyxy_px: ArrayLike) -> Mask:
     low, high = np.sort(np.reshape(region_xyxy_px, (2, 2)), axis=0)
     centres_px = boxes.centres(xyxy_px)
     return ((centres_px >= low) & (centres_px <= high)).all(axis=1)
+
+
+def where_words(xyxy_px: Floats, size_px: tuple[float, float]) -> str:
+    """Where boxes lie, to end a sentence: `in the upper left`, `across the image`."""
+    thirds = (boxes.centres(xyxy_px) / size_px * 3).astype(int).clip(0, 2)
+    column, row = (np.bincount(axis, minlength=3) for axis in thirds.T)
+    mostly = [counts.max() >= 0.8 * len(thirds) for counts in (column, row)]
+    if all(mostly):
+        direction = NINE_DIRECTIONS[row.argmax()][column.argmax()]
+        return f"in the {direction}" + " part" * (direction in ("upper", "lower"))
+    if mostly[0] and column.argmax() != 1:
+        return f"on the {NINE_DIRECTIONS[1][column.argmax()]} side"
+    if mostly[1] and row.argmax() != 1:
+        return f"in the {NINE_DIRECTIONS[row.argmax()][1]} part"
+    return "across the image"

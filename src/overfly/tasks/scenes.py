@@ -1,0 +1,60 @@
+"""Other names for the scenes that the bundled weights know."""
+
+from collections.abc import Iterable
+
+from overfly.core.words import plural
+from overfly.tasks.names import name_words
+
+SCENE_SYNONYMS = {
+    "agricultural": "farmland, agriculture, cropland, crops, farm field, agricultural land",
+    "farmland": "agricultural, agriculture, cropland, crops, farm field, agricultural land, farm",
+    "airplane": "aircraft, plane, aeroplane, parked aircraft, airport",
+    "aircraft": "airplane, plane, aeroplane",
+    "baseball diamond": "baseball field, ballpark, baseball",
+    "beach": "seashore, shoreline, coast, sandy beach, shore",
+    "buildings": "city block, office buildings, downtown, urban",
+    "chaparral": "shrubland, scrub, scrubland, bushes",
+    "commercial area": "commercial, business district, commercial district, downtown, urban, city",
+    "dense residential": "residential, dense housing, housing, houses, urban",
+    "medium residential": "residential, suburb, suburban, neighborhood, housing, houses",
+    "sparse residential": "residential, rural homes, isolated house, housing, houses",
+    "residential": "housing, houses, neighborhood, suburb, suburban, urban",
+    "desert": "sand dunes, dunes, arid land",
+    "forest": "woodland, woods, trees",
+    "freeway": "highway, motorway, expressway, road",
+    "golf course": "golf, golf club, fairway",
+    "harbor": "harbour, port, marina, dock",
+    "industrial area": "industrial, industry, factory, industrial zone, industrial estate",
+    "intersection": "crossroads, junction, road junction, crossing",
+    "island": "islet, isle, atoll",
+    "lake": "pond, reservoir",
+    "mobile home park": "trailer park, mobile homes, caravan park",
+    "mountain": "hills, mountain range, highlands",
+    "overpass": "flyover, interchange, road bridge",
+    "parking lot": "car park, parking, parked cars",
+    "river": "stream, waterway",
+    "runway": "airstrip, landing strip, airfield, airport",
+    "storage tanks": "oil tanks, tank farm, fuel depot, tanks",
+    "tennis court": "tennis",
+    "wetland": "marsh, swamp, bog",
+    "ship": "boat, vessel",
+    "ships": "boats, vessels",
+    "land": "inland, ground, terrain",
+    "street": "road, street scene",
+}
+
+
+def scenes_named(label: str, scenes: Iterable[str]) -> list[str]:
+    """The scenes that a label means: the one of that name if there is one, else by synonym."""
+    scenes, key = list(scenes), _key(label)
+    exact = [scene for scene in scenes if _key(scene) == key]
+    return exact or [scene for scene in scenes if key in map(_key, other_names(scene))]
+
+
+def other_names(scene: str) -> list[str]:
+    """Synonyms of a scene, and names of wider kinds that it belongs to."""
+    return SCENE_SYNONYMS[scene].split(", ") if scene in SCENE_SYNONYMS else []
+
+
+def _key(name: str) -> str:
+    return plural("".join(name_words(name)).removesuffix("area").removesuffix("scene"))
