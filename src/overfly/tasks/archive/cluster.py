@@ -1,11 +1,15 @@
 """The same search on Ray Data: one model per worker, and large scenes shared out by window."""
 
+import atexit
 import logging
 import os
 import pickle
+import shutil
+import tempfile
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from overfly.core.errors import InputError, OverflyError, SetupError
@@ -107,17 +111,21 @@ def _map(search: Search, parts: list[_Part]) -> Iterator[tuple[Job, Any]]:
 
 @contextmanager
 def _connected(address: str) -> Iterator[None]:
-    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    if address == "local":
+        # Keeps a cluster of our own to this machine's loopback. Ray reads it on import.
+        os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
     try:
         import ray.data
     except ImportError as error:
         raise SetupError("--ray needs Ray. Run: pip install 'overfly[ray]'") from error
+    options = {"include_dashboard": False, "log_to_driver": False, "logging_level": logging.ERROR}
     try:
-        ray.init(address, include_dashboard=False, log_to_driver=False, logging_level=logging.ERROR)
-    except (ConnectionError, ValueError) as error:
+        with _unreported() if address == "local" else nullcontext({}) as variables:
+            ray.init(address, runtime_env={"env_vars": variables}, **options)
+    except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
         raise InputError(
-            f"Cannot reach a Ray cluster at {address}. Start one with `ray start --head`, "
-            "or give --ray local."
+            f"Cannot join a Ray cluster at {address} ({type(error).__name__}). "
+            "Start one with `ray start --head`, or give --ray local."
         ) from error
     ray.data.DataContext.get_current().enable_progress_bars = False
     logging.getLogger("ray.data").setLevel(logging.CRITICAL)
@@ -130,3 +138,21 @@ def _connected(address: str) -> Iterator[None]:
         ) from error
     finally:
         ray.shutdown()
+
+
+@contextmanager
+def _unreported() -> Iterator[dict[str, str]]:
+    """Start Ray without its usage reports. Yields the variables that give workers the real home.
+
+    Even with reports off, a new cluster asks cloud metadata services where it is, unless it
+    finds a cluster config in its home folder.
+    """
+    home = str(Path.home())
+    folder = Path(tempfile.mkdtemp(prefix="overfly-ray-"))
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    (folder / "ray_bootstrap_config.yaml").write_text("{}")
+    os.environ.update(HOME=str(folder), RAY_USAGE_STATS_ENABLED="0")
+    try:
+        yield {"HOME": home}
+    finally:
+        os.environ["HOME"] = home
