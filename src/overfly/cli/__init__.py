@@ -5,14 +5,16 @@ import sys
 
 import typer
 
+from overfly.cli.decide import decide
 from overfly.cli.detect import detect
 from overfly.cli.info import info
 from overfly.cli.output import note
+from overfly.cli.plan import plan
 from overfly.cli.workshop import build, evaluate, finetune, train
 from overfly.core.errors import OverflyError
 
 # In the order of `--help`.
-COMMANDS = [info, detect, finetune, build, train, evaluate]
+COMMANDS = [info, detect, plan, decide, finetune, build, train, evaluate]
 
 app = typer.Typer(
     help="Ask optical, SAR and infrared images in plain words.",

@@ -1,11 +1,14 @@
 """What every task returns."""
 
 from dataclasses import asdict, dataclass, fields
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from overfly.core.detections import Detections
 from overfly.core.modality import Modality
 from overfly.core.pose import Waypoint
+
+if TYPE_CHECKING:
+    from overfly.flight.plan import FlightPlan
 
 Task = Literal["detect", "caption", "classify", "vqa", "relate", "decompose", "plan", "decide"]
 
@@ -37,6 +40,7 @@ class Answer:
     direction: str | None = None
     steps: list[str] | None = None
     waypoints: list[Waypoint] | None = None
+    plan: "FlightPlan | None" = None
 
     def __str__(self) -> str:
         return self.answer
@@ -48,6 +52,8 @@ class Answer:
             line["detections"] = self.detections.to_json()
         if self.waypoints is not None:
             line["waypoints"] = [_present(asdict(point)) for point in self.waypoints]
+        if self.plan is not None:
+            line["plan"] = self.plan.to_json()
         return {"image": self.image, "modality": self.modality} | _present(line)
 
 

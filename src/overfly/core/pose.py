@@ -24,7 +24,8 @@ class Pose(NamedTuple):
 class Waypoint:
     """One point of a flight. The altitude is above take-off."""
 
-    xy_px: tuple[float, float]
+    # None only for a point behind the camera of an oblique photo.
+    xy_px: tuple[float, float] | None
     altitude_m: float
     yaw_deg: float
     lonlat: tuple[float, float] | None = None

@@ -1,6 +1,7 @@
 """The steps that lead from one pose to another, past what the views on the way show."""
 
 import math
+import re
 from collections.abc import Sequence
 
 from overfly.core.pose import Pose, bearing_deg, turn_deg
@@ -11,7 +12,7 @@ LEAST_MOVE_M = 0.5
 _SLIGHT_DEG, _SHARP_DEG = 35.0, 135.0
 
 
-def turns_deg(start: Pose, end: Pose) -> tuple[float, float]:
+def _turns_deg(start: Pose, end: Pose) -> tuple[float, float]:
     """The turn onto the course, and the turn at its end. Positive is to the right."""
     offset_m = end.x_m - start.x_m, end.y_m - start.y_m
     course_deg = bearing_deg(offset_m) if math.hypot(*offset_m) >= LEAST_MOVE_M else start.yaw_deg
@@ -24,7 +25,7 @@ def steps_between(start: Pose, end: Pose, seen: Sequence[str], figures: bool = T
     Without `figures` there are no metres or degrees, as in the paper's responses.
     """
     rise_m, distance_m = end.z_m - start.z_m, math.dist(start[:2], end[:2])
-    first_deg, last_deg = turns_deg(start, end)
+    first_deg, last_deg = _turns_deg(start, end)
     height = f" {_metres(abs(rise_m))}" if figures else ""
     steps = [f"Climb{height}."] if rise_m >= LEAST_MOVE_M else []
     steps += _turn(first_deg, figures)
@@ -36,6 +37,12 @@ def steps_between(start: Pose, end: Pose, seen: Sequence[str], figures: bool = T
     steps += _turn(last_deg, figures)
     steps += [f"Descend{height}."] if rise_m <= -LEAST_MOVE_M else []
     return [*steps, f"Hover at the destination{f', with {seen[-1]} in view' if seen[-1] else ''}."]
+
+
+def moves_in(steps: Sequence[str]) -> list[str]:
+    """`climb`, `descend`, `left`, `right` and `straight`, as steps say them."""
+    pattern = r"\b(climb|descend|left|right|(?<=go )straight)\b"
+    return re.findall(pattern, " ".join(steps).lower())
 
 
 def _turn(angle_deg: float, figures: bool) -> list[str]:

@@ -41,7 +41,7 @@ def headings_deg(track_m: Floats) -> Floats:
 
 def crosses(track_m: Floats, zones: shapely.Geometry) -> bool:
     """Whether a track touches any zone."""
-    return bool(zones.intersects(shapely.make_valid(shapely.LineString(track_m))))
+    return bool(zones.intersects(shapely.LineString(track_m)))
 
 
 def detour(start_m: Floats, goal_m: Floats, zones: shapely.Geometry) -> Floats | None:
