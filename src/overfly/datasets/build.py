@@ -1,6 +1,7 @@
 """Sources in, one dataset out: seeded, resumable, and in flat memory."""
 
 import hashlib
+import math
 import os
 import random
 import shutil
@@ -8,6 +9,7 @@ from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
@@ -22,6 +24,7 @@ from overfly.datasets.leaks import fingerprint, leaked_images
 from overfly.datasets.pixels import is_plain, read_pixels, write_stretched
 from overfly.datasets.readers.entry import folder_of
 from overfly.datasets.record import Record, Split
+from overfly.datasets.rewrites import Rewriter, RewriteSettings, suits
 from overfly.datasets.sample import Sample
 from overfly.datasets.sources import Source, read_source
 from overfly.datasets.store import (
@@ -46,11 +49,12 @@ class BuildSettings(Strict):
     seed: int = 0
     # The splits that get samples. Every split gets records.
     splits: list[Split] = ["train", "val", "test"]
-    # Routing samples to train on; the other splits get a fiftieth as many.
+    # Routing samples to train on; `val` gets a fiftieth as many.
     routes: NonNegativeInt = 0
     # Leave out the training copy of an image that is also held out, instead of refusing.
     drop_leaks: bool = False
     workers: PositiveInt = 1
+    rewrites: RewriteSettings | None = None
 
 
 @dataclass
@@ -63,10 +67,19 @@ class _Job:
     records: list[Record] = field(default_factory=list)
     makers: dict[str, float] = field(default_factory=dict)
     routes: int = 0
+    # By row in `records`, with the paths of their original images.
+    to_rewrite: dict[int, Record] = field(default_factory=dict)
+    rewrite_settings: RewriteSettings | None = None
+    rewrites: Counter[str] = field(default_factory=Counter)
 
+    @cached_property
     def name(self) -> str:
-        """Changes with the content, so that a resumed build reuses only what still holds."""
+        """From the content before any rewrite: a resumed build reuses only what still holds."""
         return f"{self.split}-{hashlib.sha256(repr(self).encode()).hexdigest()[:16]}"
+
+    def receipt(self, folder: Path) -> Path:
+        """The file that is written once the shard is finished."""
+        return folder / _UNFINISHED / f"{self.name}.json"
 
 
 def build(sources: list[Source], settings: BuildSettings, progress: Progress = silent) -> Dataset:
@@ -86,8 +99,11 @@ def build(sources: list[Source], settings: BuildSettings, progress: Progress = s
 
     leaked = leaked_images(every_record(), settings.drop_leaks)
     write_text(folder / _UNFINISHED / "README", "`overfly build` goes on from these shards.\n")
+    rewriter = settings.rewrites and Rewriter(settings.rewrites, sources)
+    jobs = _jobs(sources, settings, root, leaked)
+    jobs = (_rewritten(job, rewriter, folder, progress) for job in jobs)
     shards, done = [], 0
-    for shard in _run(_jobs(sources, settings, root, leaked), folder, settings.workers):
+    for shard in _run(jobs, folder, settings.workers):
         shards.append(shard)
         done += shard.records
         progress("Making samples", done, total["records"])
@@ -118,18 +134,34 @@ def _jobs(
 ) -> Iterator[_Job]:
     for source in sources:
         records = (record for record in read_source(source) if record.image not in leaked)
+        rewrites_left = settings.rewrites and (settings.rewrites.max_images or math.inf)
         for number, chunk in enumerate(_chunks(records)):
             split = chunk[0].split
-            makers = source.samples if split in settings.splits else {}
-            stored = [_stored(record, root, settings.output) for record in chunk]
-            yield _Job(
-                source.name, split, f"{settings.seed}/{source.name}/{number}", stored, makers
-            )
+            job = _Job(source.name, split, f"{settings.seed}/{source.name}/{number}")
+            job.records = [_stored(record, root, settings.output) for record in chunk]
+            job.makers = source.samples if split in settings.splits else {}
+            if rewrites_left and split == "train":
+                rows = [row for row, record in enumerate(chunk) if suits(record)]
+                job.to_rewrite = {row: chunk[row] for row in rows[: min(rewrites_left, len(rows))]}
+                job.rewrite_settings = settings.rewrites
+                rewrites_left -= len(job.to_rewrite)
+            yield job
     for split in settings.splits:
         count = settings.routes if split == "train" else settings.routes // 50
-        for start in range(0, count, ROUTES_PER_SHARD):
+        for start in range(0, count, ROUTES_PER_SHARD) if split != "test" else ():
             seed = f"{settings.seed}/{split}/{start}"
             yield _Job("routes", split, seed, routes=min(ROUTES_PER_SHARD, count - start))
+
+
+def _rewritten(job: _Job, rewriter: Rewriter | None, folder: Path, progress: Progress) -> _Job:
+    """Give a job its captions here, where the models are loaded, unless its shard is finished."""
+    if rewriter and not job.receipt(folder).exists():
+        for done, (row, record) in enumerate(job.to_rewrite.items()):
+            progress(f"Rewriting captions of {job.source}", done, len(job.to_rewrite))
+            captions, left = rewriter.rewrite(record, random.Random(f"{job.seed}/{row}"))
+            job.records[row].captions = captions
+            job.rewrites.update(left)
+    return job
 
 
 def _chunks(records: Iterable[Record]) -> Iterator[list[Record]]:
@@ -155,23 +187,28 @@ def _stored(record: Record, root: Path, folder: Path) -> Record:
 def _run(jobs: Iterator[_Job], folder: Path, workers: int) -> Iterator[Shard]:
     """Results in order, with only a few jobs in memory at a time."""
     if workers == 1:
-        yield from (_write_shard(job, folder / _UNFINISHED) for job in jobs)
+        yield from (_write_shard(job, folder) for job in jobs)
         return
     with ProcessPoolExecutor(workers) as pool:
         running: deque[Future[Shard]] = deque()
         for job in jobs:
-            running.append(pool.submit(_write_shard, job, folder / _UNFINISHED))
+            running.append(pool.submit(_write_shard, job, folder))
             if len(running) > 2 * workers:
                 yield running.popleft().result()
         yield from (future.result() for future in running)
 
 
 def _write_shard(job: _Job, folder: Path) -> Shard:
-    receipt = folder / f"{job.name()}.json"
+    receipt = job.receipt(folder)
     if receipt.exists():
         return Shard.model_validate_json(receipt.read_bytes())
     shard = Shard(
-        name=receipt.stem, source=job.source, split=job.split, records=len(job.records), tasks={}
+        name=job.name,
+        source=job.source,
+        split=job.split,
+        records=len(job.records),
+        tasks={},
+        rewrites=job.rewrites,
     )
 
     def counted() -> Iterator[Sample]:
@@ -179,8 +216,8 @@ def _write_shard(job: _Job, folder: Path) -> Shard:
             shard.tasks[sample.task] = shard.tasks.get(sample.task, 0) + 1
             yield sample
 
-    write_lines(folder / shard.file("records"), job.records)
-    write_lines(folder / shard.file("samples"), counted())
+    write_lines(receipt.with_name(shard.file("records")), job.records)
+    write_lines(receipt.with_name(shard.file("samples")), counted())
     write_text(receipt, shard.model_dump_json())
     return shard
 
@@ -190,10 +227,15 @@ def _samples(job: _Job) -> Iterator[Sample]:
         yield from islice(samples.make_routes(job.split, random.Random(job.seed)), job.routes)
     # A generator for each maker, so that asking for more of one leaves the others as they were.
     rngs = {maker: random.Random(f"{job.seed}/{maker}") for maker in job.makers}
-    for record in job.records:
+    for row, record in enumerate(job.records):
+        rewrites = set(record.captions) if row in job.to_rewrite else set()
         for maker, times in job.makers.items():
             for _ in range(int(times + rngs[maker].random())):
-                yield from samples.MAKERS[maker](record, rngs[maker])
+                for sample in samples.MAKERS[maker](record, rngs[maker]):
+                    if rewrites and sample.task in ("caption", "dialogue"):
+                        by_model = any(response in rewrites for _, response in sample.turns)
+                        sample.labelled_by = "model" if by_model else "rule"
+                    yield sample
 
 
 def _publish(folder: Path, manifest: Manifest) -> None:
