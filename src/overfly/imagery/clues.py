@@ -11,7 +11,8 @@ _WORDS: dict[Modality, str] = {
     "sar": r"sentinel.?1[a-d]?|s1[a-d]_(?:iw|ew|sm|s\d|wv)|iceye|capella|umbra|terrasar|tandem.x"
     r"|radarsat|cosmo.?skymed|palsar|nisar|saocom|synthetic.aperture|backscatter"
     r"|(?:sigma|gamma|beta).?(?:0|naught|nought)",
-    "ir": r"thermal|lwir|mwir|swir ?\d?|infraredcamera|(?:surface|brightness).temperature|st_b(?:6|10)",
+    "ir": r"thermal|lwir|mwir|swir ?\d?|infraredcamera|st_b(?:6|10)"
+    r"|(?:surface|brightness).temperature",
     "opt": r"panchromatic|sentinel.?2[a-d]?|worldview|geoeye|quickbird|pleiades|skysat|planetscope",
 }
 _BAND_WORDS: dict[Modality, str] = {

@@ -11,18 +11,14 @@ from typing import Any
 import numpy as np
 import rasterio
 from rasterio._err import CPLE_BaseError
-from rasterio.crs import CRS
 from rasterio.enums import MaskFlags
 from rasterio.env import get_gdal_config, set_gdal_config
-from rasterio.errors import CRSError, NotGeoreferencedWarning, RasterioError
+from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.io import DatasetReader
 
 from overfly.core.arrays import Mask, Pixels
 from overfly.core.errors import InputError
-from overfly.core.place import Place
-from overfly.imagery import places
-from overfly.imagery.camera import place_photo
-from overfly.imagery.earth import WGS84_WKT
+from overfly.imagery.georeferencing import read_place
 from overfly.imagery.pictures import xmp_fields
 from overfly.imagery.raster import Header, Raster, Size, Values, Window
 
@@ -50,7 +46,7 @@ class GdalRaster(Raster):
             self._dataset = dataset = _open_vetted(location, name, DRIVERS)
             self.header = _read_header(dataset, name, tags or {})
             _make_room(dataset, self.header)
-            self._masked = dataset.mask_flag_enums[0] == [MaskFlags.per_dataset]
+            self.place = read_place(dataset, self.header, location)
             self.has_overviews = bool(dataset.overviews(1))
             self.costly_seeks = dataset.driver == "JP2OpenJPEG"
 
@@ -61,59 +57,27 @@ class GdalRaster(Raster):
         return values
 
     def read_mask(self, window: Window, size_px: Size) -> Mask | None:
-        if not self._masked:
+        if not self.header.masked:
             return super().read_mask(window, size_px)
         with self._reading():
             return self._dataset.read_masks(1, window=_ranges(window), out_shape=size_px[::-1]) != 0
-
-    def place(self) -> Place | None:
-        with self._reading():
-            try:
-                return self._find_place()
-            except ValueError as error:
-                raise InputError(
-                    f"The georeferencing of {self._name} is unusable: {error}. "
-                    "Correct it, or remove it to work in pixels."
-                ) from error
 
     def close(self) -> None:
         with self._lock:
             self._dataset.close()
 
-    def _find_place(self) -> Place | None:
-        dataset, size_px = self._dataset, (self.header.width_px, self.header.height_px)
-        gcps, gcp_crs = dataset.gcps
-        # NITF derives its transform or its four points from corners rounded to a second of arc.
-        rough = len(gcps) <= 4 if gcps else dataset.driver == "NITF"
-        if not dataset.transform.is_identity and not (rough and dataset.rpcs):
-            crs_wkt = _earthly_wkt(dataset.crs or self._sidecar_crs())
-            if crs_wkt:
-                matrix = np.reshape(tuple(dataset.transform)[:6], (2, 3))
-                return places.affine_place(matrix, crs_wkt, size_px)
-        if len(gcps) >= 3 and not (rough and dataset.rpcs) and (crs_wkt := _earthly_wkt(gcp_crs)):
-            points = np.array([(point.col, point.row, point.x, point.y) for point in gcps])
-            return places.spline_place(points[:, :2], points[:, 2:], crs_wkt, size_px)
-        if dataset.rpcs:
-            return places.rpc_place(dataset.rpcs, size_px)
-        return place_photo(self.header.tags, size_px)
-
-    def _sidecar_crs(self) -> CRS | None:
-        """A world file holds no CRS, so GIS programs write a .prj file beside it."""
-        if isinstance(self._location, Path):
-            for path in map(self._location.with_suffix, (".prj", ".PRJ")):
-                if path.is_file():
-                    try:
-                        return CRS.from_wkt(path.read_text("utf-8-sig", "replace").strip())
-                    except CRSError as error:
-                        raise ValueError(f"{path.name} does not hold a CRS as WKT") from error
-        return None
-
     @contextmanager
     def _reading(self) -> Iterator[None]:
-        # Neither setting lists the folder. The first looks for each side-car by name.
-        listing = "TRUE" if isinstance(self._location, Path) else "EMPTY_DIR"
+        options = {
+            # Neither lists the folder. The first looks for each side-car by name.
+            "GDAL_DISABLE_READDIR_ON_OPEN": "TRUE"
+            if isinstance(self._location, Path)
+            else "EMPTY_DIR",
+            # The fast path does not notice a truncated file.
+            "GDAL_PNG_WHOLE_IMAGE_OPTIM": "NO",
+        }
         try:
-            with self._lock, rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN=listing):
+            with self._lock, rasterio.Env(**options):
                 yield
         except (RasterioError, CPLE_BaseError) as error:
             reason = str(error.__cause__ or error).replace(str(self._location), self._name)
@@ -161,6 +125,7 @@ def _read_header(dataset: Any, name: str, tags: dict[str, str]) -> Header:
         colours=colours,
         band_names=tuple(text or "" for text in dataset.descriptions),
         nodata=dataset.nodata,
+        masked=dataset.mask_flag_enums[:1] == ([MaskFlags.per_dataset],),
         palette=_read_palette(dataset) if colours[:1] == ("palette",) else None,
         tags=tags,
     )
@@ -186,14 +151,6 @@ def _make_room(dataset: Any, header: Header) -> None:
     wanted = min(header.width_px * pixel_bytes * (_CACHED_ROWS + block_height), _CACHE_BYTES[1])
     if "GDAL_CACHEMAX" not in os.environ and wanted > get_gdal_config("GDAL_CACHEMAX"):
         set_gdal_config("GDAL_CACHEMAX", wanted)
-
-
-def _earthly_wkt(crs: CRS | None) -> str | None:
-    """None for no CRS, and for a local one, which has no tie to the Earth."""
-    if not crs or not (crs.is_geographic or crs.is_projected):
-        return None
-    wkt: str = crs.to_wkt()
-    return WGS84_WKT if wkt.endswith('AUTHORITY["EPSG","4326"]]') else wkt
 
 
 def _ranges(window: Window) -> tuple[tuple[int, int], tuple[int, int]]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from overfly.core.arrays import Mask
+from overfly.core.arrays import Floats, Mask
 from overfly.imagery.raster import Values
 
 # No sensor measures these; they are the customary marks for "no value".
@@ -20,7 +20,10 @@ class Nodata:
 
     value: float | None = None
     collar: float | None = None
+    # Whether the file has an alpha band or a mask, which the raster applies.
+    masked: bool = False
 
+    @np.errstate(over="ignore")
     def valid(self, values: Values) -> Mask | None:
         """Where (height, width, bands) values are data; None if all are."""
         missing = []
@@ -37,6 +40,7 @@ class Nodata:
     def __str__(self) -> str:
         parts = [] if self.value is None else [f"{self.value:g}"]
         parts += [] if self.collar is None else [f"an undeclared border of {self.collar:g}"]
+        parts += ["the file's alpha band or mask"] if self.masked else []
         return " and ".join(parts) or "none"
 
 
@@ -60,32 +64,38 @@ def find_nodata(patches: Sequence[Values], declared: float | None) -> Nodata:
 
 def _is_collar(patches: Sequence[Values], level: float) -> bool:
     """A collar is solid, and ends in a step. Dark sea and cloud are ragged, and fade out."""
-    filled = solid = total = 0
-    shore, inside = [], []
-    for patch in patches:
-        fill = _every_band(patch == level)
-        runs = _edge_runs(fill)
-        filled, solid, total = filled + fill.sum(), solid + runs.sum(), total + fill.size
+    fills = [_every_band(patch == level) for patch in patches]
+    runs = [_edge_runs(fill) for fill in fills]
+    solid = sum(map(np.count_nonzero, runs))
+    share = solid / sum(fill.size for fill in fills)
+    if share < _MIN_COLLAR_SHARE or solid < 0.8 * sum(map(np.count_nonzero, fills)):
+        return False
+    # Above zero it may be a saturated ship at the edge, or the flat ground of a drawing.
+    in_corner = any(fill[[0, 0, -1, -1], [0, -1, 0, -1]].any() for fill in fills)
+    if level > 0 and not (in_corner and 0.02 < share < 0.95):
+        return False
+    rims, bodies = [], []
+    for patch, fill, run in zip(patches, fills, runs, strict=True):
         # Lossy compression rings for a few pixels beside a step.
-        near = _grow(runs, _RINGING_PX)
-        shore += [patch[_grow(near, 1) & ~near & ~fill].ravel()]
-        inside += [patch[::3, ::3][~fill[::3, ::3]].ravel()]
-    if solid < max(_MIN_COLLAR_SHARE * total, 0.8 * filled):
+        near = _grow(run, _RINGING_PX)
+        rims.append(patch[_grow(near, 1) & ~near & ~fill])
+        bodies.append(patch[::3, ::3][~fill[::3, ::3]])
+    rim, body = (np.concatenate(parts, axis=None).astype(float) for parts in (rims, bodies))
+    return _is_step(level, rim[np.isfinite(rim)], body[np.isfinite(body)])
+
+
+def _is_step(level: float, rim: Floats, body: Floats) -> bool:
+    """A step puts the rim among ordinary values; a fade keeps it among those nearest the fill."""
+    if not body.size:
         return False
-    # A saturated ship or roof at the edge is solid too, but is small, and seldom fills a corner.
-    corners = (patch[y, x] for patch in patches for y in (0, -1) for x in (0, -1))
-    if level > 0 and not (solid > 0.02 * total and any((c == level).all() for c in corners)):
-        return False
-    edge, body = (np.concatenate(parts).astype(float) for parts in (shore, inside))
-    edge, body = edge[np.isfinite(edge)], body[np.isfinite(body)]
-    if not edge.size or not body.size:
-        return bool(body.size)
     low, high = np.percentile(body, (5, 95))
-    if low < level < high and level != 0:
+    if low == high or (low < level < high and level != 0):
         return False
-    # A step puts the rim among the ordinary values; a fade keeps it among those nearest the fill.
-    nearer = body < np.median(edge) if level <= low else body > np.median(edge)
-    return bool(nearer.mean() > 0.1 or abs(np.median(edge) - level) > 0.25 * (high - low) > 1)
+    if not rim.size:
+        return True
+    middle = np.median(rim)
+    nearer = body < middle if level <= low else body > middle
+    return bool(nearer.mean() > 0.1 or abs(middle - level) > 0.25 * (high - low) > 1)
 
 
 def _every_band(flags: Mask) -> Mask:

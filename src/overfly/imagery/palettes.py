@@ -22,7 +22,9 @@ _STOPS = {
     "jet": "000080 0000ff 0080ff 00ffff 80ff80 ffff00 ff8000 ff0000 800000",
     "turbo": "30123b 466be3 28bceb 32f298 a4fc3c eecf3a fb7e21 d02f05 7a0403",
     "rainbow": "000030 003c98 0078dc 20a878 98c810 ecd010 fc8c1c f82848 fc8c88 fff4e4",
-    "spectrum": "c80064 ff00ff 8000ff 0000ff 0080ff 00ffff 00ff80 00ff00 80ff00 ffff00 ff8000 ff0000",
+    "soft rainbow": "8000ff 4062fa 00b4ec 40ecd4 80ffb4 c0ec8e ffb462 ff6232 ff0000",
+    "dark rainbow": "aa00ff 0000ff 008080 00ff00 c0ff00 ffa000 ff0000",
+    "spectrum": "c80050 ff00ff 0000ff 00ffff 00ff00 ffff00 ff0000",
     "high-contrast rainbow": "000000 d400d4 0c0ca0 00dcdc 046c1c e0e000 c41414 ffffff",
 }
 _LEVELS = 128
@@ -70,7 +72,7 @@ class Match:
     """The palette nearest to a picture's colours."""
 
     palette: Palette
-    # The colours' mean distance from the palette, over their own spread.
+    # The colours' mean distance from the palette, over their mean distance from grey.
     misfit: float
     # How much of the palette they cover, 0..1.
     span: float
@@ -85,14 +87,17 @@ def palettes() -> list[Palette]:
 def match_palette(colours: Pixels) -> Match:
     """Fit every palette to a few hundred of a picture's (n, 3) colours."""
     points = colours.astype(np.float32)
-    spread = float(np.linalg.norm(_perceived(points).std(0))) + 1
+    chroma = float(np.linalg.norm(_perceived(points)[:, 1:], axis=1).mean()) + 1e-3
     matches = []
     for palette in palettes():
         levels, distances = palette.nearest(points)
         levels.sort()
         span = float(levels[-1 - len(levels) // 50] - levels[len(levels) // 50])
-        matches.append(Match(palette, float(distances.mean()) / spread, span))
-    return min(matches, key=lambda match: match.misfit)
+        matches.append(Match(palette, float(distances.mean()) / chroma, span))
+    # Iron is by far the commonest, in many versions, so it gets the benefit of the doubt.
+    return min(
+        matches, key=lambda match: match.misfit * (0.6 if "iron" in match.palette.name else 1)
+    )
 
 
 def _perceived(colours: Floats) -> Floats:

@@ -8,7 +8,8 @@ from PIL import ExifTags, Image, ImageFile, ImageOps
 
 from overfly.core.errors import InputError
 from overfly.imagery.camera import place_photo
-from overfly.imagery.raster import ArrayRaster, Header
+from overfly.imagery.raster import ArrayRaster, Header, Values
+from overfly.imagery.sampling import is_colourful
 
 # Larger pictures are streamed by GDAL, unless they must be turned upright.
 _WHOLE_PIXELS = 64 * 10**6
@@ -58,7 +59,10 @@ def from_image(image: Image.Image, name: str) -> ArrayRaster:
     place = place_photo(tags, image.size, orientation)
     if orientation != 1:
         image = ImageOps.exif_transpose(image)
-    if image.mode.startswith("I;16"):
+    if (readings := _thermal_readings(image)) is not None:
+        values, file_format = readings, "radiometric JPEG"
+        tags["SENSOR"] = "thermal"
+    elif image.mode.startswith("I;16"):
         values = np.asarray(image).astype(np.uint16, copy=False)
     else:
         if image.mode not in _KEPT_MODES or "transparency" in image.info:
@@ -70,10 +74,26 @@ def from_image(image: Image.Image, name: str) -> ArrayRaster:
         width_px=image.width,
         height_px=image.height,
         dtype=values.dtype,
-        colours=tuple(_COLOURS.get(band, "gray") for band in image.getbands()),
+        colours=tuple(
+            _COLOURS.get(b, "gray") for b in ("L" if values.ndim == 2 else image.getbands())
+        ),
         tags=tags,
     )
     return ArrayRaster(np.atleast_3d(values), header, place)
+
+
+def _thermal_readings(image: Image.Image) -> Values | None:
+    """The sensor's own values, which DJI stores beside a thermal picture, if that is in colour.
+
+    Some of its palettes begin and end in the same red, so the picture alone is ambiguous.
+    """
+    stored = b"".join(body for marker, body in getattr(image, "applist", ()) if marker == "APP3")
+    if len(stored) != 2 * image.width * image.height:
+        return None
+    colours = np.atleast_3d(image)[::16, ::16]
+    if not is_colourful(colours.reshape(-1, colours.shape[-1])):
+        return None
+    return np.frombuffer(stored, "<u2").reshape(image.height, image.width)
 
 
 def _orientation(image: Image.Image) -> int:

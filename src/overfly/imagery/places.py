@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from overfly.core.arrays import Floats
+from overfly.core.errors import InputError
 from overfly.core.place import Place
 from overfly.imagery.camera import CameraPlace
 from overfly.imagery.earth import WGS84_WKT, lonlat_to_offsets_m, wrap_deg
@@ -152,8 +153,6 @@ def _project(xy: Floats, crs_wkt: str, direction: str) -> Floats:
 def _transformer(crs_wkt: str) -> "Transformer":
     from pyproj import Transformer
     from pyproj.exceptions import ProjError
-
-    from overfly.core.errors import InputError
 
     try:
         return Transformer.from_crs(crs_wkt, "EPSG:4326", always_xy=True)

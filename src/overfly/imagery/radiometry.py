@@ -58,13 +58,21 @@ class Stretch:
         if not values.size:
             return cls("linear", 0, 255)
         floor, low, high = _percentiles(values if in_db else np.log(values), 0.5, 50, 99.5)
+        if high == floor:  # Two levels, as in a drawing or a mask: there is no clutter to pin.
+            return cls("linear", float(max(least, values[0] - 1e6)), float(values[-1]))
         return cls("logistic-db" if in_db else "logistic", low, max(high, low + 1e-3), floor)
 
     @classmethod
     def _fit_thermal(cls, values: Floats) -> Self:
         """Targets are small and hot, so little is clipped."""
         low, high = _percentiles(values, 0.1, 99.99)
-        return cls("linear", low, high if high > low else low + 1)
+        return cls("linear", low, high) if high > low else cls._fit_flat(values)
+
+    @classmethod
+    def _fit_flat(cls, values: Floats) -> Self:
+        """For a scene that is all but one value."""
+        low, high = float(values[0]), float(values[-1])
+        return cls("linear", low, high) if high > low else cls("linear", low - 1, low + 1)
 
     @classmethod
     def _fit_optical(cls, values: Floats) -> Self:
@@ -72,11 +80,12 @@ class Stretch:
         # On open sea the brightest few pixels are the ships, and all the rest is ripple.
         high = max(bright, min((dark + brightest) / 2, dark + 8 * (bright - dark)))
         if high <= dark:
-            return cls("linear", dark - 1, dark + 1)
+            return cls._fit_flat(values)
         low = max(dark - 0.03 * (high - dark), min(dark, 0))
         gamma = np.log(_OPTICAL_MEDIAN) / np.log(np.clip((median - low) / (high - low), 0.01, 0.9))
         return cls("linear", low, high, gamma=float(np.clip(gamma, _LEAST_GAMMA, 1)))
 
+    @np.errstate(over="ignore", invalid="ignore")
     def __call__(self, values: NDArray[np.number]) -> Pixels:
         """Stretch an array of any shape. NaN becomes black."""
         if values.dtype == np.uint8:
@@ -106,7 +115,6 @@ class Stretch:
     def _words(self) -> Pixels:
         return self._apply(np.arange(65536, dtype=np.float32))
 
-    @np.errstate(over="ignore", invalid="ignore")
     def _apply(self, values: Floats) -> Pixels:
         if self.curve == "logistic":
             values = np.log(np.maximum(values, np.float32(1e-30)))

@@ -14,7 +14,7 @@ Values = NDArray[Any]
 Window = tuple[int, int, int, int]
 Size = tuple[int, int]
 
-MAX_PIXELS = 10**11
+MAX_PIXELS = 25 * 10**9
 MAX_SIDE_PX = 10**6
 MAX_BANDS = 512
 
@@ -33,32 +33,32 @@ class Header:
     # One per band, empty where it has none; or no entries at all.
     band_names: tuple[str, ...] = ()
     nodata: float | None = None
+    # Whether a mask is stored beside the bands.
+    masked: bool = False
     palette: Pixels | None = None
     tags: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        check_size(self.name, self.width_px, self.height_px, len(self.colours))
-
-
-def check_size(name: str, width_px: int, height_px: int, bands: int) -> None:
-    """Refuse an image that is empty or past the limits."""
-    if not (width_px and height_px and bands):
-        raise InputError(f"{name} has no pixels. Give an image with at least one band.")
-    if width_px * height_px > MAX_PIXELS or max(width_px, height_px) > MAX_SIDE_PX:
-        raise InputError(
-            f"{name} is {width_px:,} x {height_px:,} px; the limit is {MAX_SIDE_PX:,} px a side "
-            f"and {MAX_PIXELS // 10**9} gigapixels. Cut it into parts."
-        )
-    if bands > MAX_BANDS:
-        raise InputError(
-            f"{name} has {bands:,} bands; the limit is {MAX_BANDS}. Save the bands that you need."
-        )
+        sides_px, bands = (self.width_px, self.height_px), len(self.colours)
+        if not (min(sides_px) and bands):
+            raise InputError(f"{self.name} has no pixels. Give an image with at least one band.")
+        if self.width_px * self.height_px > MAX_PIXELS or max(sides_px) > MAX_SIDE_PX:
+            raise InputError(
+                f"{self.name} is {self.width_px:,} x {self.height_px:,} px; the limit is "
+                f"{MAX_SIDE_PX:,} px a side and {MAX_PIXELS // 10**9} gigapixels. Cut it in parts."
+            )
+        if bands > MAX_BANDS:
+            raise InputError(
+                f"{self.name} has {bands:,} bands; the limit is {MAX_BANDS}. "
+                "Save only the bands that you need."
+            )
 
 
 class Raster:
     """Stored values, by window. Every method may be called from several threads."""
 
     header: Header
+    place: Place | None
     # Whether a reduced read is cheap.
     has_overviews = False
     # Whether even a small read decodes a great deal.
@@ -77,10 +77,6 @@ class Raster:
             return None
         return self.read((self.header.colours.index("alpha") + 1,), window, size_px)[..., 0] != 0
 
-    def place(self) -> Place | None:
-        """The image's place on Earth, if it states one."""
-        return None
-
     def close(self) -> None:
         """Let go of the file."""
 
@@ -91,7 +87,7 @@ class ArrayRaster(Raster):
     has_overviews = True
 
     def __init__(self, values: Values, header: Header, place: Place | None = None) -> None:
-        self.header, self._values, self._place = header, values, place
+        self.header, self._values, self.place = header, values, place
 
     def read(self, bands: tuple[int, ...], window: Window, size_px: Size) -> Values:
         x1, y1, x2, y2 = window
@@ -101,9 +97,6 @@ class ArrayRaster(Raster):
         if bands == tuple(range(bands[0], bands[-1] + 1)):
             return values[..., bands[0] - 1 : bands[-1]]
         return np.stack([values[..., band - 1] for band in bands], axis=-1)
-
-    def place(self) -> Place | None:
-        return self._place
 
 
 def _nearest(length: int, count: int) -> NDArray[np.intp]:

@@ -19,7 +19,7 @@ from overfly.imagery.sampling import Patch, colour_sample, is_colourful, value_s
 _SURE = 0.5
 # Tiles are looked at a few at a time, until they leave no doubt.
 _TILES_AT_ONCE, _MOST_TILES, _SETTLED = 4, 24, 0.95
-_PALETTE_MISFIT, _PALETTE_SPAN = 0.2, 0.15
+_PALETTE_MISFIT, _PALETTE_SPAN = 0.25, 0.05
 
 
 @dataclass(frozen=True)
@@ -38,9 +38,12 @@ def recognise(header: Header, bands: Bands, patches: list[Patch]) -> Recognition
     values = patches[0].values
     if values.shape[-1] == 3 and is_colourful(colours := colour_sample(patches)):
         return _from_colour(colours, patches)
-    if values.dtype.kind == "f" and _in_kelvin(value_sample(patches)):
+    sample = value_sample(patches)[::7] if values.dtype.kind == "f" else np.zeros(0)
+    median = np.median(sample) if sample.size else 0
+    if 240 < median < 330 and sample.min() > 180:
         return Recognition("ir", "from values that read as kelvin")
-    odds = _odds(patches)
+    # Calibrated backscatter in dB, unless it is a frost in degrees Celsius.
+    odds = _odds(patches, lean_to_sar=2 if -40 < median < -4 else 0)
     reason = f"from its texture, {odds.max():.0%} likely"
     return Recognition(MODALITIES[odds.argmax()], reason, bool(odds.max() >= _SURE))
 
@@ -55,11 +58,7 @@ def _from_colour(colours: Pixels, patches: list[Patch]) -> Recognition:
     return Recognition("opt", "from its colours")
 
 
-def _in_kelvin(sample: Floats) -> bool:
-    return bool(sample.size and sample.min() > 180 and 240 < np.median(sample) < 330)
-
-
-def _odds(patches: list[Patch]) -> Floats:
+def _odds(patches: list[Patch], lean_to_sar: float = 0) -> Floats:
     """The probability of each modality, from the mean logits of tiles."""
     greys = [Patch(to_grey(patch.values), patch.valid) for patch in patches]
     stretch = Stretch.fit(value_sample(greys), "opt")
@@ -68,7 +67,7 @@ def _odds(patches: list[Patch]) -> Floats:
     for start in range(0, len(tiles), _TILES_AT_ONCE):
         batch = [_levels(tile, stretch) for tile in tiles[start : start + _TILES_AT_ONCE]]
         rows += list(texture.logits(np.stack(batch)))
-        mean = np.mean(rows, axis=0)
+        mean = np.mean(rows, axis=0) + lean_to_sar * (np.array(MODALITIES) == "sar")
         odds = np.exp(mean - np.logaddexp.reduce(mean))
         if odds.max() > _SETTLED:
             break

@@ -61,7 +61,7 @@ def sample_scene(raster: Raster, bands: tuple[int, ...]) -> tuple[list[Patch], N
     grid reaches the last pixel, so a truncated file is noticed here.
     """
     header = raster.header
-    declared = Nodata(header.nodata)
+    declared = Nodata(header.nodata, masked=header.masked or "alpha" in header.colours)
 
     def read(windows: list[Window]) -> list[Patch]:
         return [read_patch(raster, bands, w, (w[2] - w[0], w[3] - w[1]), declared) for w in windows]
@@ -69,7 +69,7 @@ def sample_scene(raster: Raster, bands: tuple[int, ...]) -> tuple[list[Patch], N
     patches = read(_grid(raster))
     if len(patches) > 1 and sum(map(Patch.varies, patches)) < 4:
         patches += read(_search(raster, bands, declared))
-    if header.palette is not None:
+    if header.palette is not None or any(declared.masked and p.share < 1 for p in patches):
         return patches, declared
     nodata = find_nodata([patch.values for patch in patches], header.nodata)
     if nodata != declared:

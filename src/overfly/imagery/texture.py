@@ -13,8 +13,8 @@ from safetensors.numpy import load_file
 from overfly.core.arrays import Floats, Pixels
 
 TILE_PX = 128
-# Channels and stride of each 3 x 3 convolution.
-LAYERS = ((16, 2), (32, 2), (48, 2), (64, 2), (64, 1))
+# Kernel side, stride and channels of each convolution.
+LAYERS = ((6, 4, 48), (3, 2, 48), (3, 2, 64), (3, 1, 64), (3, 2, 96))
 WEIGHTS_FILE = Path(__file__).parent / "data" / "modality.safetensors"
 
 # Detail on a log scale, so that the grain of calm sea weighs as much as a city's edges.
@@ -37,9 +37,9 @@ def features(tiles: Pixels) -> Floats:
 def logits(tiles: Pixels) -> Floats:
     """One row per tile, in the order of `MODALITIES`."""
     weights, maps = _weights(), features(tiles)
-    for index, (_, stride) in enumerate(LAYERS):
+    for index, (side, stride, _) in enumerate(LAYERS):
         padded = np.pad(maps, ((0, 0), (1, 1), (1, 1), (0, 0)))
-        windows = sliding_window_view(padded, (3, 3), axis=(1, 2))[:, ::stride, ::stride]
+        windows = sliding_window_view(padded, (side, side), axis=(1, 2))[:, ::stride, ::stride]
         kernel = weights[f"{index}.kernel"]
         columns = windows.transpose(0, 1, 2, 4, 5, 3).reshape(-1, len(kernel))
         maps = np.maximum(columns @ kernel + weights[f"{index}.bias"], 0)

@@ -23,7 +23,7 @@ from overfly.imagery.texture import LAYERS, TILE_PX
 
 # Grey optical and infrared are the pair that is hard to tell apart.
 TILES: dict[Modality, int] = {"opt": 48_000, "sar": 18_000, "ir": 42_000}
-STEPS, BATCH, LEARNING_RATE = 7000, 64, 4e-3
+STEPS, BATCH, LEARNING_RATE = 9000, 64, 4e-3
 _MOST_IMAGES = 1500
 
 
@@ -32,10 +32,10 @@ class TextureNetwork(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        widths = [2, *(width for width, _ in LAYERS)]
+        widths = [2, *(width for *_, width in LAYERS)]
         self.convolutions = nn.ModuleList(
-            nn.Conv2d(before, width, 3, stride, 1, bias=False)
-            for before, (width, stride) in zip(widths, LAYERS, strict=False)
+            nn.Conv2d(before, width, side, stride, 1, bias=False)
+            for before, (side, stride, width) in zip(widths, LAYERS, strict=False)
         )
         self.norms = nn.ModuleList(nn.BatchNorm2d(width) for width in widths[1:])
         self.head = nn.Linear(2 * widths[-1], len(MODALITIES))
