@@ -5,16 +5,34 @@ import sys
 
 import typer
 
+from overfly.cli.ask import ask, chat
 from overfly.cli.decide import decide
+from overfly.cli.describe import caption, classify
 from overfly.cli.detect import detect
 from overfly.cli.info import info
 from overfly.cli.output import note
 from overfly.cli.plan import plan
+from overfly.cli.reason import decompose, relate
 from overfly.cli.workshop import build, evaluate, finetune, train
 from overfly.core.errors import OverflyError
 
 # In the order of `--help`.
-COMMANDS = [info, detect, plan, decide, finetune, build, train, evaluate]
+COMMANDS = [
+    info,
+    detect,
+    caption,
+    classify,
+    ask,
+    chat,
+    relate,
+    decompose,
+    plan,
+    decide,
+    finetune,
+    build,
+    train,
+    evaluate,
+]
 
 app = typer.Typer(
     help="Ask optical, SAR and infrared images in plain words.",

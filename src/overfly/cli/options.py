@@ -7,6 +7,8 @@ import typer
 
 from overfly.core.errors import InputError
 
+BOX = "X1,Y1,X2,Y2"
+
 ImageArgument = Annotated[
     str, typer.Argument(metavar="IMAGE", help="An optical, SAR or infrared image.")
 ]
@@ -29,6 +31,9 @@ PaperOption = Annotated[
     bool,
     typer.Option("--paper", help="Let the language model write the whole answer, as in the paper."),
 ]
+RegionOption = Annotated[
+    str | None, typer.Option("--region", metavar=BOX, help="Look only at this box, in pixels.")
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one line of JSON per answer.")]
 
 
@@ -46,3 +51,9 @@ def split_numbers(text: str, option: str, form: str) -> tuple[float, ...]:
     if len(numbers) != form.count(",") + 1 or not all(map(math.isfinite, numbers)):
         raise InputError(f"{option} takes the numbers {form}, not {text!r}.")
     return numbers
+
+
+def split_box(text: str, option: str) -> tuple[float, float, float, float]:
+    """The box that an option gives."""
+    x1, y1, x2, y2 = split_numbers(text, option, BOX)
+    return x1, y1, x2, y2

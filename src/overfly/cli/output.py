@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from overfly.core.progress import Progress
 
 if TYPE_CHECKING:
+    from overfly.agent import Agent
     from overfly.core.answer import Answer
 
 # Seconds before the first report and between reports, on a terminal and in a log.
@@ -58,3 +59,14 @@ def show_progress() -> Iterator[Progress]:
         yield report
     finally:
         clear()
+
+
+@contextmanager
+def working(model: str | None, paper: bool) -> Iterator[tuple["Agent", Progress]]:
+    """An agent, and the progress display that also hears of its one-time preparation."""
+    from overfly.agent import Agent
+
+    agent = Agent(model, paper)
+    with show_progress() as progress:
+        agent.operations.progress = progress
+        yield agent, progress

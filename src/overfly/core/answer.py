@@ -41,6 +41,8 @@ class Answer:
     steps: list[str] | None = None
     waypoints: list[Waypoint] | None = None
     plan: "FlightPlan | None" = None
+    # For a message about several images, the answer for each.
+    each: "list[Answer] | None" = None
 
     def __str__(self) -> str:
         return self.answer
@@ -54,6 +56,8 @@ class Answer:
             line["waypoints"] = [_present(asdict(point)) for point in self.waypoints]
         if self.plan is not None:
             line["plan"] = self.plan.to_json()
+        if self.each is not None:
+            line["each"] = [answer.to_json() for answer in self.each]
         return {"image": self.image, "modality": self.modality} | _present(line)
 
 

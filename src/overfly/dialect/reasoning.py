@@ -73,7 +73,8 @@ def write_decomposition(parts: Decomposition, size_px: Size) -> str:
         f"{named(i)} is {wrap('rel', relation)} the {named(j)}" for i, relation, j in relations
     )
     return (
-        f"Step 1: Locate the target area: The target area locates at the {direction} of the image;\n"
+        f"Step 1: Locate the target area: "
+        f"The target area locates at the {direction} of the image;\n"
         f"Step 2: Perform object detection: There are {len(objects)} entities in the target area"
         f"{including};\n"
         f"Step 3: Perform relation analysis: There are {len(relations)} relations found"

@@ -96,6 +96,9 @@ class Request:
     queries: tuple[Query, ...] = ()
     start: Query | None = None
     altitude: Length | None = None
+    # Everything that was typed as numbers.
+    points: tuple[tuple[float, ...], ...] = ()
+    boxes: tuple[tuple[float, ...], ...] = ()
     poses: tuple[Pose, ...] = ()
 
     @property

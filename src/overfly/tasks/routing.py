@@ -1,7 +1,7 @@
 """From a message in plain words to a typed request. The language model reads only the text."""
 
 import re
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -9,11 +9,12 @@ from overfly.core.errors import InputError
 from overfly.core.pose import Pose
 from overfly.dialect.tokens import plain
 from overfly.tasks.names import EVERYTHING, name_words, resolve_name
-from overfly.tasks.query import Length, Query, Request, Verb
+from overfly.tasks.query import REGIONS, Length, Query, Request, Verb
 from overfly.tasks.route_text import grammar, parse_route
 
 if TYPE_CHECKING:
     from overfly.inference.operations import Operations
+    from overfly.inference.write import Writing
 
 MAX_MESSAGE_CHARACTERS = 2000
 _MAX_ROUTE_TOKENS = 160
@@ -26,11 +27,20 @@ _THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
 _DECIMAL_COMMA = re.compile(r"\d+,\d{1,2}")
 _UNIT_FOLLOWS = re.compile(r"\s*(k?m|k(ilo)?met\w+|met\w+|f(ee)?t|yards?|mi(les?)?|nm|px|pixels)\b")
 _STAND_INS = {2: "point", 4: "box", 6: "pose"}
+_REGION_WORDS = {
+    "upper": "top", "lower": "bottom", "centre": "center", "middle": "center",
+    **dict.fromkeys(["the", "of", "image", "half", "corner", "quarter", "part", "side"], ""),
+}  # fmt: skip
 
 Numbers = tuple[float, ...]
 
 
-def route(operations: "Operations", message: str, verb: Verb | None = None) -> Request:
+def route(
+    operations: "Operations",
+    message: str,
+    verb: Verb | None = None,
+    spend: "Callable[[Writing], None] | None" = None,
+) -> Request:
     """Understand a message; as a request for `verb`, if that is already known."""
     text, typed = normalise(message)
     if not re.search(r"\w", text):
@@ -38,10 +48,32 @@ def route(operations: "Operations", message: str, verb: Verb | None = None) -> R
     reply = operations.write(
         route_prompt(text), grammar=grammar(text, verb), max_tokens=_MAX_ROUTE_TOKENS
     )
-    written = "".join(reply)
     if reply.truncated:
         raise InputError("The request has too many parts. Ask for one thing at a time.")
-    return with_numbers(parse_route(written), typed)
+    if spend:
+        spend(reply)
+    return with_numbers(parse_route(reply.text), typed)
+
+
+def route_region(operations: "Operations", words: str) -> Query:
+    """Read a region given as numbers or in words. The plain ones need no language model."""
+    text, typed = normalise(words)
+    if text == "[box]":
+        return Query(region="box", numbers=typed[0])
+    said = [_REGION_WORDS.get(word, word.removesuffix("ern")) for word in name_words(text)]
+    name = " ".join(word for word in said if word)
+    if region := next((form for form in (name, name.replace(" ", "")) if form in REGIONS), None):
+        return Query(region=region)
+    if name in ("whole", "entire", "all", "everything", "everywhere"):
+        return Query()
+    is_words = name and not re.search(r"^[\W\d]*$|\[(point|pose)", text)
+    query = route(operations, f"analyze {words}", "decompose").query if is_words else Query()
+    if query == Query():
+        raise InputError(
+            f"Cannot read the region {words!r}. Give X1,Y1,X2,Y2 in pixels, or words such as "
+            "'upper left' or 'around the largest ship'."
+        )
+    return query
 
 
 def route_prompt(text: str) -> str:
@@ -76,17 +108,26 @@ def normalise(message: str) -> tuple[str, list[Numbers]]:
     return _NUMBERS.sub(stand_in, text), typed
 
 
+def without_numbers(message: str) -> str:
+    """A message for the model that is shown the typed region, and has no use for its numbers."""
+
+    def region(match: re.Match[str]) -> str:
+        return "this image" if len(re.findall(_NUMBER, match[0])) == 4 else match[0]
+
+    return _NUMBERS.sub(region, message)
+
+
 def with_numbers(request: Request, typed: list[Numbers]) -> Request:
     """Put typed boxes and points back where the route names them."""
-    boxes = (numbers for numbers in typed if len(numbers) == 4)
-    pairs = (numbers for numbers in typed if len(numbers) == 2)
+    pairs, boxes, poses = (tuple(n for n in typed if len(n) == size) for size in _STAND_INS)
+    unused_boxes = iter(boxes)
     points = {f"point{n if n > 1 else ''}": numbers for n, numbers in enumerate(pairs, 1)}
 
     def filled(query: Query) -> Query:
         if len(query.names) == 1 and query.names[0] in points:
             query = replace(query, names=("point",), numbers=points[query.names[0]])
         elif query.names == ("box",) or query.region == "box":
-            query = replace(query, numbers=next(boxes, ()))
+            query = replace(query, numbers=next(unused_boxes, ()))
         if query.link:
             query = replace(query, link=replace(query.link, anchor=filled(query.link.anchor)))
         if query.rank and query.rank.anchor:
@@ -97,7 +138,9 @@ def with_numbers(request: Request, typed: list[Numbers]) -> Request:
         request,
         queries=tuple(map(filled, request.queries)),
         start=request.start and filled(request.start),
-        poses=tuple(Pose(*numbers) for numbers in typed if len(numbers) == 6),
+        points=pairs,
+        boxes=boxes,
+        poses=tuple(Pose(*numbers) for numbers in poses),
     )
 
 

@@ -1,6 +1,6 @@
 """Other names for the scenes that the bundled weights know."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping, Sequence
 
 from overfly.core.words import plural
 from overfly.tasks.names import name_words
@@ -44,11 +44,19 @@ SCENE_SYNONYMS = {
 }
 
 
-def scenes_named(label: str, scenes: Iterable[str]) -> list[str]:
-    """The scenes that a label means: the one of that name if there is one, else by synonym."""
-    scenes, key = list(scenes), _key(label)
-    exact = [scene for scene in scenes if _key(scene) == key]
-    return exact or [scene for scene in scenes if key in map(_key, other_names(scene))]
+def label_shares(labels: Sequence[str], scenes: Mapping[str, float]) -> dict[str, float]:
+    """The probability of each label that means some of the scenes.
+
+    A scene goes to the label of its own name if there is one, and else to its other names.
+    """
+    shares: dict[str, float] = {}
+    for scene, probability in scenes.items():
+        synonyms = set(map(_key, other_names(scene)))
+        heirs = [label for label in labels if _key(label) == _key(scene)]
+        heirs = heirs or [label for label in labels if _key(label) in synonyms]
+        for label in heirs:
+            shares[label] = shares.get(label, 0) + probability / len(heirs)
+    return shares
 
 
 def other_names(scene: str) -> list[str]:

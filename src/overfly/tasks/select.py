@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from overfly.core import boxes
-from overfly.core.arrays import Floats
+from overfly.core.arrays import Floats, Ints
 from overfly.core.detections import Detections
 from overfly.core.words import listed, ordinal, plural
 from overfly.tasks.ground import Ground
@@ -13,7 +13,7 @@ from overfly.tasks.links import centre_distances, linked
 from overfly.tasks.names import EVERYTHING, name_words, resolve_name
 from overfly.tasks.query import COMPASS, DIRECTIONS, Length, Link, Query, Rank
 from overfly.tasks.relations import rows_within
-from overfly.tasks.selection import Inventory, Selection
+from overfly.tasks.selection import NORTH_IS_UP, Inventory, Selection
 
 __all__ = ["Inventory", "Selection", "region_words", "select"]
 
@@ -44,7 +44,7 @@ def region_words(region: str, ground: Ground) -> str:
 
 
 def _north_note(direction: str, ground: Ground) -> str:
-    return " (taking north as up)" if direction in COMPASS and ground.place is None else ""
+    return NORTH_IS_UP if direction in COMPASS and ground.place is None else ""
 
 
 def _named(query: Query, inventory: Inventory) -> Selection:
@@ -70,7 +70,9 @@ def _by_name(names: tuple[str, ...], inventory: Inventory) -> Selection:
     landmark, rest = resolve_name(" ".join(names), landmarks.labels.tolist())
     if landmark and not rest:
         return Selection(landmarks[landmarks.labels == landmark], (landmark,))
-    labels, unknown, unapplied = [], [], []
+    labels: list[str] = []
+    unknown: list[str] = []
+    unapplied: list[str] = []
     for name in names:
         label, qualifier = resolve_name(name, inventory.searched)
         if label is None:
@@ -185,24 +187,35 @@ def _linked(chosen: Selection, link: Link, inventory: Inventory) -> Selection:
 
 
 def _ranked(group: Selection, rank: Rank, inventory: Inventory) -> Selection:
-    tail = _north_note(rank.by, inventory.ground)
-    if rank.by in ("nearest", "farthest"):
-        anchor = _anchor(rank.anchor, inventory) if rank.anchor else _origin(inventory)
-        word = "nearest to" if rank.by == "nearest" else "farthest from"
-        if reason := _unusable(anchor):
-            return group.ignoring(f"{word} {reason}")
-        gaps = centre_distances(group.objects, anchor.objects, inventory.ground)
-        merit, tail = -gaps if rank.by == "nearest" else gaps, f" {word} {anchor.description}"
-    else:
+    if rank.by not in ("nearest", "farthest"):
         merit = _merit(group.objects, rank.by, inventory.ground)
+        return _best(group, merit, rank, _north_note(rank.by, inventory.ground))[0]
+    anchor = _anchor(rank.anchor, inventory) if rank.anchor else _origin(inventory)
+    word = "nearest to" if rank.by == "nearest" else "farthest from"
+    if reason := _unusable(anchor):
+        return group.ignoring(f"{word} {reason}")
+    gaps = centre_distances(group.objects, anchor.objects, inventory.ground)
+    merit = -gaps if rank.by == "nearest" else gaps
+    chosen, rows = _best(group, merit, rank, f" {word} {anchor.description}")
+    return replace(chosen, distances=gaps[rows], with_anchor=_together(chosen, anchor))
+
+
+def _best(group: Selection, merit: Floats, rank: Rank, tail: str) -> tuple[Selection, Ints]:
     order = np.argsort(-merit, kind="stable")[: np.isfinite(merit).sum()]
     runners = merit[order[rank.count - 1 : rank.count + 1]]
     rows = order[rank.count - 1 if rank.ordinal else 0 : rank.count]
-    return replace(
-        group,
-        objects=group.objects[rows],
-        ranked=_rank_words(rank, len(rows)) + tail,
-        tied=len(runners) == 2 and bool(np.isclose(*runners)),
+    tied = len(runners) == 2 and bool(np.isclose(*runners))
+    words = _rank_words(rank, len(rows)) + tail
+    return replace(group, objects=group.objects[rows], ranked=words, tied=tied), rows
+
+
+def _together(one: Selection, other: Selection) -> Selection | None:
+    a, b = one.objects, other.objects
+    if len(a) != 1 or len(b) != 1:
+        return None
+    xyxy_px, labels = np.r_[a.xyxy_px, b.xyxy_px], np.r_[a.labels, b.labels]
+    return Selection(
+        Detections(xyxy_px, labels, np.r_[a.scores, b.scores], a.place), ranked="those two"
     )
 
 

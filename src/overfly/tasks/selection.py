@@ -3,10 +3,12 @@
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from overfly.core.arrays import Ints, Mask
+from overfly.core.arrays import Floats, Ints, Mask
 from overfly.core.detections import Detections
 from overfly.core.words import listed, plural
 from overfly.tasks.ground import Ground
+
+NORTH_IS_UP = " (taking north as up)"
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,10 @@ class Selection:
     unapplied: tuple[str, ...] = ()
     # A superlative could not tell its last choice from the next object.
     tied: bool = False
+    # After `nearest` or `farthest`, how far each object is, in the ground's unit.
+    distances: Floats | None = None
+    # And, if one object was measured from one other, those two.
+    with_anchor: "Selection | None" = None
     # The same choice before its superlative, and before any condition: later turns go back to them.
     group: "Selection | None" = None
     kinds: "Selection | None" = None
@@ -40,11 +46,13 @@ class Selection:
         """`the westernmost airplane`, `the ships longer than 200 m`."""
         present = tuple(dict.fromkeys(self.objects.labels.tolist())) or self.labels
         noun = replace(self, labels=present).noun(len(self.objects) or 2)
-        return (self.ranked or "the {}").replace("{}", noun, 1)
+        words = (self.ranked or "the {}").replace("{}", noun, 1)
+        return words.replace(NORTH_IS_UP, "", words.count(NORTH_IS_UP) - 1)
 
     def narrowed(self, rows: Mask | Ints, condition: str) -> Self:
         """Those that meet a condition."""
-        return replace(self, objects=self.objects[rows], conditions=(*self.conditions, condition))
+        conditions = (*self.conditions, condition)
+        return replace(self, objects=self.objects[rows], conditions=conditions, distances=None)
 
     def ignoring(self, *qualifiers: str) -> Self:
         """The same objects, with words that could not be applied to them."""

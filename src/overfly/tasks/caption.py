@@ -1,0 +1,108 @@
+"""Captions, written with the evidence in the prompt and then checked against the boxes."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+
+from overfly.core.answer import Answer
+from overfly.core.arrays import Box
+from overfly.core.detections import Detections
+from overfly.core.modality import MODALITY_NAMES
+from overfly.core.words import counted, sentence, tally, with_article
+from overfly.tasks.claims import claims, contradictions
+from overfly.tasks.classify import likely_scene
+from overfly.tasks.names import spellings
+from overfly.tasks.object_words import size_range
+from overfly.tasks.prompts import DETAIL_PROMPT, caption_prompt
+from overfly.tasks.relations import where_words
+from overfly.tasks.study import Study
+
+_CAPTION_TOKENS = 60
+_DETAIL_TOKENS = 150
+# People's captions are of chips up to this size. In a larger image they would pass over too much.
+_CHIP_PX = 512
+
+
+def caption(study: Study, detail: bool = False, region_px: Box | None = None) -> Answer:
+    """A sentence, or with `detail` a paragraph, that names nothing which the boxes deny."""
+    if reason := study.too_large(region_px):
+        return study.decline("caption", reason)
+    writer = _Captioner(study, region_px)
+    text = ""
+    for part in writer.paragraph() if detail else writer.caption():
+        text = f"{text} {part}".lstrip()
+        study.listener.show(text)
+    return study.answer("caption", text, detections=writer.objects, searched=study.searched)
+
+
+class _Captioner:
+    def __init__(self, study: Study, region_px: Box | None) -> None:
+        self.study, self.sight = study, study.see(region_px)
+        self.objects, self.scene = study.objects(region_px), likely_scene(self.sight)
+        x1, y1, x2, y2 = region_px or (0, 0, *study.scene.size_px)
+        self.corner_px, self.size_px = np.array([x1, y1, x1, y1]), (x2 - x1, y2 - y1)
+        # A harbor is also a kind of place, which needs no box to be one.
+        self.checked = [name for name in study.searched if not name == self.scene == "harbor"]
+
+    def caption(self) -> Iterator[str]:
+        yield (first := self._first_sentence())
+        named = {claim.label for claim in claims(first, self.study.searched)}
+        others = {label: n for label, n in self.objects.counts.items() if label not in named}
+        if others and max(self.size_px) > _CHIP_PX:
+            yield f"It {'also ' * bool(named)}shows {tally(others)}."
+
+    def paragraph(self) -> Iterator[str]:
+        yield self._first_sentence()
+        for label, count in self.objects.counts.items():
+            some = self.objects[self.objects.labels == label]
+            yield (
+                f"There {'is' if count == 1 else 'are'} {counted(count, label)} "
+                f"{self._where(some)}, {size_range(some, self.study.ground)}."
+            )
+        if self.study.scene.modality == "opt":
+            yield from self._free_sentences()
+        else:
+            width_px, height_px = self.size_px
+            kind = with_article(MODALITY_NAMES[self.study.scene.modality])
+            yield f"This is {kind} view of {width_px:,.0f} x {height_px:,.0f} px."
+
+    def _first_sentence(self) -> str:
+        """The model's; if the boxes deny that, its best without those classes; else a plain one."""
+        counts = self.objects.counts
+        prompt = caption_prompt(self.scene, counts, self._where(self.objects))
+        grammar = None
+        for _ in range(2):
+            writing = self.study.write(
+                prompt, self.sight, grammar=grammar, max_tokens=_CAPTION_TOKENS
+            )
+            denied = {claim.label for claim in contradictions(writing.text, counts, self.checked)}
+            if writing.text and not (denied or writing.truncated):
+                return sentence(writing.text)
+            if not denied or denied & set(counts):
+                break
+            grammar = _without([label for label in self.checked if label not in counts])
+        return self._plain_sentence()
+
+    def _plain_sentence(self) -> str:
+        counts, kind = self.objects.counts, MODALITY_NAMES[self.study.scene.modality]
+        if self.scene and not any(claims(self.scene, self.checked)):
+            kind = self.scene
+        if counts:
+            return sentence(f"{with_article(kind)} scene with {tally(counts)}")
+        return sentence(f"{with_article(kind)} scene in which no objects were found")
+
+    def _free_sentences(self) -> Iterator[str]:
+        text = self.study.write(DETAIL_PROMPT, self.sight, max_tokens=_DETAIL_TOKENS).text
+        for part in dict.fromkeys(re.findall(r"[A-Z][^.!?\n*#:]{15,}[.!?]", text)):
+            if not contradictions(part, self.objects.counts, self.checked):
+                yield part
+
+    def _where(self, objects: Detections) -> str:
+        return where_words(objects.xyxy_px - self.corner_px, self.size_px) if len(objects) else ""
+
+
+def _without(labels: list[str]) -> str:
+    """A grammar of the sentences that have no word for these classes."""
+    words = "|".join(word for word in spellings(labels) if word.replace(" ", "").isalpha())
+    return f"start: TEXT\nTEXT: /[A-Z][A-Za-z ,]*\\./ & ~/(?i:(.* )?({words})[ ,.].*)/"
