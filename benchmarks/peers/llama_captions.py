@@ -9,18 +9,24 @@ from pathlib import Path
 
 import gguf
 from jobs import Writer, serve
-from llama_cpp import Llama
+from llama_cpp import Llama, mtmd_cpp
 from llama_cpp.llama_chat_format import MTMDChatHandler
 
 MODEL = "SmolVLM-256M-Instruct-Q8_0.gguf"
 
 
-def one_view_projector(folder: Path, scratch: Path) -> Path:
+def one_tile_projector(folder: Path, scratch: Path) -> Path:
     """A copy that does not enlarge every image to 17 views."""
     path = Path(shutil.copy(folder / f"mmproj-{MODEL}", scratch))
     field = gguf.GGUFReader(path, "r+").fields["clip.vision.preproc_image_size"]
     field.parts[field.data[0]][0] = 512
     return path
+
+
+def skip_the_tile() -> None:
+    """llama.cpp cuts one tile even from a small image. Leave it only the global view to encode."""
+    get_chunk = mtmd_cpp.mtmd_input_chunks_get
+    mtmd_cpp.mtmd_input_chunks_get = lambda chunks, n: None if n == 1 else get_chunk(chunks, n)
 
 
 def load(folder: Path, projector: Path, threads: int, flash: bool) -> Writer:
@@ -53,7 +59,8 @@ def load(folder: Path, projector: Path, threads: int, flash: bool) -> Writer:
     return write
 
 
+skip_the_tile()
 with tempfile.TemporaryDirectory() as scratch:
     folder = Path(sys.argv[1])
-    loader = partial(load, folder, one_view_projector(folder, Path(scratch)), int(sys.argv[2]))
+    loader = partial(load, folder, one_tile_projector(folder, Path(scratch)), int(sys.argv[2]))
     serve({"flash attention": partial(loader, True), "plain attention": partial(loader, False)})

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
+from tiny_base import write_tiny_base
 from transformers import AutoTokenizer, Idefics3ForConditionalGeneration
 
 from overfly.core.config import LanguageConfig
@@ -9,12 +10,10 @@ from overfly.core.errors import SetupError
 from overfly.model.batch import Batch
 from overfly.model.vision_language import VisionLanguageModel
 
-CONFIG = LanguageConfig(scenes=[("sar", "sea"), ("sar", "harbor")], contents=["ship"])
-
 
 @pytest.fixture(scope="module")
-def model():
-    return VisionLanguageModel(CONFIG)
+def tiny(tmp_path_factory):
+    return write_tiny_base(tmp_path_factory.mktemp("base"))
 
 
 @pytest.fixture(scope="module")
@@ -24,7 +23,8 @@ def view():
 
 
 @torch.no_grad()
-def test_before_training_the_logits_are_those_of_the_stock_model(model, view):
+def test_before_training_the_logits_are_those_of_the_stock_model(view):
+    model = VisionLanguageModel(LanguageConfig())
     chat = model.backbone.chat([(1, 1)], [("What is this?", "A pattern of colours.")])
     ours = model(Batch.of([chat], model.backbone), model.encode(view, "ir")[0]).logits
 
@@ -43,14 +43,15 @@ def test_before_training_the_logits_are_those_of_the_stock_model(model, view):
 
 
 @torch.no_grad()
-def test_padding_and_neighbours_change_nothing(model):
+def test_padding_and_neighbours_change_nothing(tiny):
+    model = VisionLanguageModel(tiny)
     backbone = model.backbone
     chats = [
         backbone.chat([(1, 1)], [("Fly there.", "Trajectory: <trajectory>")]),
         backbone.chat([], [("Say <trajectory>.", "No."), ("Why?", "Because.")]),
         backbone.chat([(1, 1)], [("Where?", "<trajectory>")]),
     ]
-    visual = torch.randn(2, 64, 576, generator=torch.Generator().manual_seed(0))
+    visual = torch.randn(2, 4, 128, generator=torch.Generator().manual_seed(0))
     together = model(Batch.of(chats, backbone), visual)
     alone = [
         model(Batch.of([chat], backbone), tokens)
@@ -61,18 +62,18 @@ def test_padding_and_neighbours_change_nothing(model):
         torch.testing.assert_close(joint, torch.cat(singles), atol=2e-3, rtol=0)
 
 
-def test_a_step_trains_one_embedding_and_the_adapters_and_they_are_saved(view, tmp_path):
-    model = VisionLanguageModel(CONFIG).train()
+def test_a_step_trains_one_embedding_and_the_adapters_and_they_are_saved(tiny, view, tmp_path):
+    model = VisionLanguageModel(tiny).train()
     before = {name: parameter.clone() for name, parameter in model.named_parameters()}
     chat = model.backbone.chat([(1, 1)], [("<|reasoning|>What is it?", "<|ref|>ship<|/ref|>")])
     batch = Batch.of([chat], model.backbone)
-    logits = model(batch, model.encode(view, "sar")[0]).logits
+    logits = model(batch, model.encode(view[:, ::4, ::4], "sar")[0]).logits
     torch.nn.functional.cross_entropy(logits, batch.targets).backward()
     torch.optim.AdamW(model.parameters(), lr=1e-3).step()
 
     changed = {n for n, p in model.named_parameters() if not torch.equal(p, before[n])}
     lora = {name for name in before if "lora_" in name}
-    assert len(lora) == 30 * 2 * 2
+    assert len(lora) == 2 * 2 * 2
     rows = {"input_rows", "output_rows"}
     assert changed == lora | rows | {"embeddings.sar.weight", "embeddings.sar.bias"}
 

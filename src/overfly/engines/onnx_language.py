@@ -7,7 +7,9 @@ from pathlib import Path
 
 import numpy as np
 import onnxruntime
+from google.protobuf.message import DecodeError
 from onnxruntime import InferenceSession
+from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidArgument, InvalidProtobuf
 
 from overfly.core.arrays import Floats, Ints, Pixels
 from overfly.core.checkpoint import Checkpoint
@@ -23,6 +25,7 @@ from overfly.model.parts import Graph, graph_path, misfit, part_path, read_part
 # Raise it with any change to how graphs are bound.
 _BINDING_VERSION = 2
 _PROBE = "probe.onnx"
+_UNUSABLE = DecodeError, KeyError, Fail, InvalidArgument, InvalidProtobuf
 
 
 class Cache:
@@ -102,6 +105,9 @@ class OnnxEngine:
     def fly(self, inputs: list[Floats], memory: Floats | None) -> tuple[Floats, Floats]:
         session = self._session("trajectory")
         *given, state = session.get_inputs()[: len(inputs) + 1]
+        shapes = {item.name: tuple(item.shape) for item in session.get_inputs()[len(inputs) + 1 :]}
+        if shapes != {name: array.shape for name, array in self._trajectory.items()}:
+            raise misfit(part_path(self._checkpoint.folder, "trajectory"))
         feed = {item.name: array for item, array in zip(given, inputs, strict=True)}
         feed[state.name] = np.zeros(state.shape, np.float32) if memory is None else memory
         pose, following = session.run(None, feed | self._trajectory)
@@ -138,9 +144,10 @@ class OnnxEngine:
         def load(folder: Path) -> InferenceSession:
             return _open(folder / source.name, unsigned=_overflows(folder / _PROBE))
 
-        if graph == "trajectory":
-            return _open(source)
-        return cached(self._key(graph), build, load)
+        try:
+            return _open(source) if graph == "trajectory" else cached(self._key(graph), build, load)
+        except _UNUSABLE as error:
+            raise misfit(source) from error
 
     def _key(self, graph: Graph) -> str:
         """Differs whenever the bound graph would."""

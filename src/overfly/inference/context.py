@@ -12,6 +12,8 @@ from overfly.engines.language import LanguageEngine, Pass
 
 # A shorter match is only the chat's own opening: not worth another prompt's cache.
 _WORTH_KEEPING_TOKENS = 8
+# Attention needs memory for every pair of a new and an old position.
+_PASS_TOKENS = 512
 
 
 class Prompt(NamedTuple):
@@ -66,8 +68,10 @@ class Context:
 
     def _append(self, keys: Ints, embeds: Floats) -> tuple[Floats, Floats]:
         positions = len(self._keys) + np.arange(len(keys))
-        step = Pass(embeds, positions, np.array([len(keys) - 1]))
-        hidden, logits = self._engine.extend(self._cache, step)
+        for start in range(0, len(keys), _PASS_TOKENS):
+            part = slice(start, start + _PASS_TOKENS)
+            step = Pass(embeds[part], positions[part], np.array([len(keys[part]) - 1]))
+            hidden, logits = self._engine.extend(self._cache, step)
         self._keys = np.concatenate([self._keys, keys])
         return hidden[0], logits[0]
 

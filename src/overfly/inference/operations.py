@@ -1,5 +1,6 @@
 """The five operations that every task is written in."""
 
+import logging
 import threading
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -18,17 +19,15 @@ from overfly.engines.dense import DetectorEngine
 from overfly.engines.language import EngineName, LanguageEngine, open_engine
 from overfly.imagery.scene import Scene
 from overfly.inference.choose import score
-from overfly.inference.context import Contexts, Prompt
+from overfly.inference.context import Contexts
 from overfly.inference.grammar import Rules
+from overfly.inference.prompt import History, lay_out
 from overfly.inference.see import Heads, Sight, read_views
 from overfly.inference.write import Tokens, Writing, decode, picker
 from overfly.model.backbone import Backbone, open_backbone
 from overfly.model.parts import part_path
 
-History = Sequence[tuple[str, str]]
-
-# No tokenizer of ours makes a token of more characters than this, on the whole.
-_MAX_CHARACTERS_PER_TOKEN = 16
+_log = logging.getLogger(__name__)
 
 
 class _Language(NamedTuple):
@@ -69,6 +68,11 @@ class Operations:
         return self._language.backbone
 
     @property
+    def engine(self) -> LanguageEngine:
+        """The engine of the other four operations."""
+        return self._language.engine
+
+    @property
     def can_fly(self) -> bool:
         """Whether the checkpoint has a trained trajectory decoder."""
         trained = part_path(self.checkpoint.folder, "trajectory").is_file()
@@ -79,6 +83,8 @@ class Operations:
         with self._loading:
             if self._loaded is None:
                 backbone = open_backbone(self.config.language)
+                if not part_path(self.checkpoint.folder, "adapters").is_file():
+                    _log.warning("This checkpoint has no trained adapters: using the untuned base.")
                 engine = open_engine(
                     self.checkpoint, backbone, self._engine_name, lambda *done: self.progress(*done)
                 )
@@ -105,7 +111,7 @@ class Operations:
     ) -> Writing:
         """Respond, after earlier (prompt, response) turns, within any Lark grammar given."""
         backbone, engine, _, rules = self._language
-        read = self._prompt(prompt, sights, history, max_tokens)
+        read = lay_out(backbone, prompt, sights, history, max_tokens)
         rule = rules.rule(grammar)
 
         def tokens() -> Tokens:
@@ -124,7 +130,7 @@ class Operations:
         longest = max(map(len, ids))
         if longest > backbone.context_tokens // 4:
             raise InputError(f"An option is {longest:,} tokens long. Give a short name for each.")
-        read = self._prompt(prompt, sights, history, longest)
+        read = lay_out(backbone, prompt, sights, history, longest)
         with self._contexts(sights).borrow(engine, read) as context:
             return score(context, read, ids)
 
@@ -147,7 +153,7 @@ class Operations:
             )
         backbone, engine, _, _ = self._language
         ids = backbone.response_ids(response[: response.rindex(TRAJECTORY)] + TRAJECTORY)[:-1]
-        read = self._prompt(prompt, [sight], (), len(ids))
+        read = lay_out(backbone, prompt, [sight], (), len(ids))
         read = read._replace(keys=np.r_[read.keys, ids])
         with sight.contexts.borrow(engine, read) as context:
             hidden, _ = context.read(read)
@@ -163,30 +169,6 @@ class Operations:
 
     def _contexts(self, sights: Sequence[Sight]) -> Contexts:
         return sights[0].contexts if sights else self._text_contexts
-
-    def _prompt(self, text: str, sights: Sequence[Sight], history: History, reply: int) -> Prompt:
-        """Lay out a dialogue, without its oldest turns if there is no room for `reply` tokens."""
-        backbone, turns = self.backbone, list(history)
-        limit = backbone.context_tokens - min(reply, backbone.context_tokens // 4)
-        while True:
-            characters = len(text) + sum(len(asked) + len(said) for asked, said in turns)
-            if characters <= limit * _MAX_CHARACTERS_PER_TOKEN:
-                chat = backbone.chat([sight.grid for sight in sights], [*turns, (text, None)])
-                if len(chat.ids) <= limit:
-                    break
-            if not turns:
-                raise InputError(
-                    f"The request is longer than the {limit:,} tokens that the model can read. "
-                    "Shorten the text, or give fewer images."
-                )
-            turns = turns[(len(turns) + 1) // 2 :]
-        if not sights:
-            return Prompt(chat.ids)
-        stacks = [sight.tokens.reshape(-1, sight.tokens.shape[-1]) for sight in sights]
-        serials = np.repeat([sight.serial for sight in sights], [len(stack) for stack in stacks])
-        visual = chat.visual_rows >= 0
-        keys = np.where(visual, -serials[chat.visual_rows], chat.ids)
-        return Prompt(keys, np.concatenate(stacks)[chat.visual_rows[visual]])
 
 
 def _row(values: ArrayLike) -> Floats:

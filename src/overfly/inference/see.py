@@ -11,7 +11,7 @@ from overfly.core.modality import Modality
 from overfly.imagery.scene import Scene
 from overfly.inference.context import Contexts
 from overfly.model.backbone import Backbone, Grid
-from overfly.model.parts import read_part
+from overfly.model.parts import misfit, part_path, read_part
 
 _serials = itertools.count(1)
 
@@ -50,6 +50,12 @@ class Heads:
     def __init__(self, checkpoint: Checkpoint) -> None:
         self._config = checkpoint.config.language
         self._weights = read_part(checkpoint.folder, "heads")
+        sizes = {"scenes": len(self._config.scenes), "contents": len(self._config.contents)}
+        rows = {
+            f"{head}.{name}": n for head, n in sizes.items() if n for name in ("weight", "bias")
+        }
+        if self._weights and {name: len(array) for name, array in self._weights.items()} != rows:
+            raise misfit(part_path(checkpoint.folder, "heads"))
 
     def scenes(self, pooled: Floats, modality: Modality) -> dict[str, float]:
         """The probability of each scene that was learnt in a modality."""
