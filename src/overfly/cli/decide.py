@@ -12,7 +12,7 @@ from overfly.cli.options import (
     PaperOption,
     split_numbers,
 )
-from overfly.cli.output import print_answer, show_progress
+from overfly.cli.output import print_answer, working
 
 _POSE = "X,Y,Z,ROLL,PITCH,YAW"
 _UNITS = "metres east, north and up, then degrees; yaw is clockwise from north."
@@ -32,11 +32,7 @@ def decide(
     as_json: JsonOption = False,
 ) -> None:
     """Say in steps how to fly from one pose to another."""
-    from overfly.agent import Agent
-
     poses = split_numbers(start, "--from", _POSE), split_numbers(end, "--to", _POSE)
-    with show_progress() as progress:
-        answer = Agent(model, paper).decide(
-            images, *poses, modality=modality, bands=bands, progress=progress
-        )
+    with working(model, paper) as (agent, progress):
+        answer = agent.decide(images, *poses, modality=modality, bands=bands, progress=progress)
     print_answer(answer, as_json)

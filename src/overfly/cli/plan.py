@@ -13,7 +13,7 @@ from overfly.cli.options import (
     PaperOption,
     split_numbers,
 )
-from overfly.cli.output import note, print_answer, show_progress
+from overfly.cli.output import note, print_answer, working
 from overfly.core.errors import InputError
 from overfly.flight.limits import CRUISE_M, Limits
 
@@ -68,7 +68,6 @@ def plan(
     as_json: JsonOption = False,
 ) -> None:
     """Draft a checked flight to something in an image."""
-    from overfly.agent import Agent
     from overfly.dialect.flights import read_paper_prompt
 
     if start is None and start_px is None and not read_paper_prompt(instruction):
@@ -80,8 +79,8 @@ def plan(
         "landmarks": landmarks or (), "avoid": avoid or (), "dsm": dsm, "altitude_m": altitude,
         "ceiling_m": ceiling, "hover_m": hover, "range_m": range_m,
     }  # fmt: skip
-    with show_progress() as progress:
-        answer = Agent(model, paper).plan(
+    with working(model, paper) as (agent, progress):
+        answer = agent.plan(
             image, instruction, modality=modality, bands=bands, progress=progress, **options
         )
     print_answer(answer, as_json)

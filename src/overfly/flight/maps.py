@@ -10,7 +10,7 @@ from overfly.flight.plan import FlightPlan
 
 
 def write_geojson(path: Path, plan: FlightPlan) -> None:
-    """The route, then each waypoint. Altitudes are attributes: GeoJSON's third number is not one."""
+    """The route, then each waypoint. Altitudes are attributes, as they are above take-off."""
     route = {"name": f"Flight to {plan.stops[-1][0]}", **plan.to_json()}
     features = [feature(_line([_lonlat(point) for point in plan.waypoints]), route)]
     for number, (way, point) in enumerate(_both_ways(plan), 1):

@@ -1,7 +1,7 @@
 """A flight that has passed its checks."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from overfly.core.arrays import Floats, Mask
+from overfly.core.detections import Detections
 from overfly.core.geojson import DECIMALS
 from overfly.core.pose import Waypoint
 from overfly.flight import track
@@ -37,6 +38,8 @@ class FlightPlan:
     other_charts: Sequence[Chart] = ()
     # The model's own poses, before any check.
     draft_m: Floats | None = None
+    # The target in `scene`, if it was found there.
+    target: Detections = field(default_factory=Detections)
 
     @cached_property
     def waypoints(self) -> list[Waypoint]:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import shapely
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageOps
 
 from overfly.core import boxes
 from overfly.core.arrays import Floats
@@ -24,7 +24,7 @@ _ROUTE, _UNSEEN, _DANGER, _LANDMARK, _SURFACE = (
 )
 # Pixels between the points of the map that are really projected.
 _MESH_PX = 10
-_MOST_READ_PX = 2000
+_MOST_READ_PX, _CLOSE_UP_PX = 2000, 150
 
 
 def write_preview(path: str | Path, plan: FlightPlan) -> None:
@@ -57,6 +57,7 @@ class _Map:
             if np.isfinite(corners_m).all():
                 draw.polygon(self.to_px(corners_m).ravel().tolist(), outline=f"{FAINT}90")
         self._draw_zones(picture)
+        self._draw_close_up(picture)
         self._draw_route(draw)
         _label(draw, (_WIDTH_PX - GAP_PX, GAP_PX), "North is up", anchor="rt")
         if self.plan.airspace.frame:
@@ -91,6 +92,20 @@ class _Map:
             shapes = list(shapely.buffer(shapely.get_parts(zones_px), 1.5))
             mask = geometry_mask(shapes, (_MAP_PX, _WIDTH_PX), (1, 0, 0, 0, 1, 0), invert=True)
             picture.paste(_DANGER, mask=Image.fromarray(mask * np.uint8(110)))
+
+    def _draw_close_up(self, picture: Image.Image) -> None:
+        """The target, for the pilot to judge, in the corner farthest from the route."""
+        route = shapely.multipoints(self.to_px(np.vstack([self.plan.track_m, *self.plan.looks_m])))
+        far_px = self.size_px - _CLOSE_UP_PX - GAP_PX
+        corners_px = np.array([(GAP_PX, GAP_PX), (far_px[0], 3 * GAP_PX), far_px])
+        gaps_px = shapely.distance(route, shapely.points(corners_px + _CLOSE_UP_PX / 2))
+        for box in self.plan.target.xyxy_px:
+            half_px = max(round(boxes.sizes(box).max()), 24)
+            view = boxes.grown(np.tile(boxes.centres(box).round(), 2), half_px)
+            chip = Image.fromarray(self.plan.scene.read(tuple(view), (_CLOSE_UP_PX,) * 2)[0])
+            zoom = _CLOSE_UP_PX / 2 / half_px
+            drawing.draw_boxes(chip, (box[None] - np.tile(view[:2], 2)) * zoom, [_LANDMARK])
+            picture.paste(ImageOps.expand(chip, 1, PAPER), corners_px[gaps_px.argmax()].tolist())
 
     def _draw_route(self, draw: ImageDraw.ImageDraw) -> None:
         points_px = self.to_px(self.plan.track_m)

@@ -4,6 +4,7 @@ import math
 from pathlib import Path
 
 import numpy as np
+import rasterio
 import shapely
 from pyproj import CRS
 from rasterio.features import geometry_mask
@@ -27,12 +28,12 @@ class Surface:
     """Heights in metres, read only under the shapes that are asked about."""
 
     def __init__(self, path: str | Path) -> None:
-        path = Path(path)
+        path = Path(path).absolute()
         if not path.is_file():
             raise InputError(f"There is no surface model {path}. Check its path.")
         self.name = path.name
         self._raster = GdalRaster(path, path.name)
-        header, place = self._raster.header, self._raster.place()
+        header, place = self._raster.header, self._raster.place
         # Eight bits are far more often a shaded relief than heights.
         if header.dtype == np.uint8 or sum(band != "alpha" for band in header.colours) != 1:
             raise InputError(
@@ -43,6 +44,8 @@ class Surface:
             raise InputError(f"{path.name} has no place on Earth. Export it as a GeoTIFF.")
         self._place = place
         self._unit_m = self._read_unit_m()
+        with rasterio.open(path, driver=header.format) as dataset:
+            self._scaling = dataset.scales[0], dataset.offsets[0]
 
     def span_m(self, shape_lonlat: shapely.Geometry) -> tuple[float, float] | None:
         """The lowest and highest of the cells that a shape touches; None if any is missing."""
@@ -61,7 +64,7 @@ class Surface:
         valid = self._raster.read_mask(window, size_px)
         if (valid is not None and not valid[under].all()) or (stored == header.nodata).any():
             return None
-        scale, offset = self._raster.scaling
+        scale, offset = self._scaling
         heights_m = (np.array([stored.min(), stored.max()], float) * scale + offset) * self._unit_m
         low_m, high_m = np.sort(heights_m).tolist()
         return (low_m, high_m) if low_m > _LOWEST_M and high_m < _HIGHEST_M else None

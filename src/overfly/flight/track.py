@@ -62,8 +62,9 @@ def detour(start_m: Floats, goal_m: Floats, zones: shapely.Geometry) -> Floats |
 def _search(start_m: Floats, goal_m: Floats, zones: shapely.Geometry) -> Floats | None:
     """A* over the zones' corners, any two of which are joined if they see each other."""
     shapely.prepare(zones)
-    outline = zones.buffer(_STAND_OFF_M, join_style="mitre").simplify(_STAND_OFF_M / 2)
-    nodes = np.vstack([start_m, goal_m, np.unique(shapely.get_coordinates(outline), axis=0)])
+    corners, sides = _corners(zones)
+    nodes = np.vstack([start_m, goal_m, corners])
+    sides = np.concatenate([np.zeros((2, 2, 2)), sides])
     to_goal_m = np.hypot(*(nodes - goal_m).T)
     best_m, before = np.full(len(nodes), np.inf), np.zeros(len(nodes), int)
     best_m[0], queue = 0, [(to_goal_m[0], 0)]
@@ -76,13 +77,30 @@ def _search(start_m: Floats, goal_m: Floats, zones: shapely.Geometry) -> Floats 
             return nodes[path[::-1]]
         if estimate_m > best_m[node] + to_goal_m[node]:
             continue
-        through_m = best_m[node] + np.hypot(*(nodes - nodes[node]).T)
-        better = np.flatnonzero(through_m < best_m - 1e-6)
+        offsets = nodes - nodes[node]
+        through_m = best_m[node] + np.hypot(*offsets.T)
+        # A shortest track only grazes corners. The start is let off: it may be inside an outline.
+        grazes = _cross(offsets[:, None], sides).prod(axis=1) >= (-1e-6 if node else -np.inf)
+        better = np.flatnonzero(grazes & (through_m < best_m - 1e-6))
         legs = np.stack(np.broadcast_arrays(nodes[node], nodes[better]), axis=1)
         for seen in better[~shapely.intersects(zones, shapely.linestrings(legs))]:
             best_m[seen], before[seen] = through_m[seen], node
             heapq.heappush(queue, (best_m[seen] + to_goal_m[seen], seen))
     return None
+
+
+def _corners(zones: shapely.Geometry) -> tuple[Floats, Floats]:
+    """The (n, 2) corners that jut out from the zones, and the (n, 2, 2) sides that leave each."""
+    outline = zones.buffer(_STAND_OFF_M, join_style="mitre").simplify(_STAND_OFF_M / 2)
+    rings = shapely.get_rings(shapely.get_parts(shapely.orient_polygons(outline)))
+    points = [shapely.get_coordinates(ring)[:-1] for ring in rings]
+    sides = np.vstack([np.stack([np.roll(p, 1, 0) - p, np.roll(p, -1, 0) - p], 1) for p in points])
+    jutting = _cross(sides[:, 1], sides[:, 0]) > 0
+    return np.vstack(points)[jutting], sides[jutting]
+
+
+def _cross(a: Floats, b: Floats) -> Floats:
+    return a[..., 0] * b[..., 1] - a[..., 1] * b[..., 0]
 
 
 def sections(stops_m: Floats, zones: shapely.Geometry) -> list[Floats] | None:

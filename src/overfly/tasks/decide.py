@@ -97,8 +97,9 @@ def _written(
     operations: Operations, sights: list[Sight], start: Pose, end: Pose
 ) -> tuple[list[str], bool]:
     reply = operations.write(decision_prompt(start, end), sights, max_tokens=_MAX_TOKENS)
-    steps, true_moves = read_steps(reply.text), moves_in(steps_between(start, end, [""]))
+    steps = read_steps(reply.text)
+    true_moves = moves_in(steps_between(start, end, [""], figures=False))
     if moves_in(steps) != true_moves:
         needed = ", then ".join(true_moves) or "no move"
-        _notes.info(f"These steps disagree with the poses, which need: {needed}.")
+        _notes.warning(f"These steps disagree with the poses, which need: {needed}.")
     return steps, reply.truncated

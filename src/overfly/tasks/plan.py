@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -69,9 +69,10 @@ def plan(
         try:
             if scene and scene.declined:
                 raise Refusal(scene.declined)
+            words, planner.notes = brief.without_keep_outs()
             if scene and paper:
-                return planner.as_in_paper(scene)
-            words = with_names_joined(brief.instruction, brief.landmark_names)
+                return planner.as_in_paper(scene, words)
+            words = with_names_joined(words, brief.landmark_names)
             request = request or route(operations, words, verb="plan")
             return planner.grounded(request, inventory or planner.survey(sources, progress))
         except Refusal as refusal:
@@ -90,6 +91,7 @@ class _Planner:
     see: Callable[[Scene], Sight]
     sortie: Sortie
     scene: Scene | None
+    notes: list[str] = field(default_factory=list)
 
     def survey(self, sources: Sequence[Source | Scene], progress: Progress) -> Inventory:
         """All that can be found."""
@@ -107,7 +109,7 @@ class _Planner:
             brief.landmark_names, brief.landmarks_px(ground.place), ground.place
         )
         inventory = replace(inventory, landmarks=landmarks)
-        start_px, notes = self._start(request, inventory)
+        start_px = self._start(request, inventory)
         inventory = replace(inventory, origin_px=(start_px[0], start_px[1]))
         target, *vias = (self._pick(query, inventory) for query in request.queries or [Query()])
         chart = brief.chart(ground.size_px, ground.place, start_px)
@@ -119,18 +121,20 @@ class _Planner:
         obstacle_m = obstacle_of(stops_m, airspace.zones)
         draft_m = grounded_draft(self.operations, self.see(scene), stops_m, heights_m, obstacle_m)
         path = mend(draft_m, stops, airspace, cruise_m)
-        flight = FlightPlan(stops, path, airspace, scene, charts[0], charts[1:], draft_m)
+        flight = FlightPlan(stops, path, airspace, scene, charts[0], charts[1:], draft_m, box)
         named = [
             Spot(str(name), landmarks[row], False) for row, name in enumerate(landmarks.labels)
         ]
         used = {spot.name: spot for spot in (*vias, *named) if spot.name != target.name}
-        lines = plan_words.four_steps(flight, target, box, list(used.values()), inventory)
+        lines = plan_words.four_steps(flight, target, list(used.values()), inventory)
         if unchecked := [words for spot in (target, *vias) for words in spot.unchecked]:
-            notes.append(f"I could not check {listed(map(repr, unchecked))}; I found only one.")
-        lines += [*notes, self.sortie.note]
+            self.notes.append(
+                f"I could not check {listed(map(repr, unchecked))}; I found only one."
+            )
+        lines += [*self.notes, self.sortie.note]
         return _answer(flight, lines, detections=box or None, searched=inventory.searched)
 
-    def as_in_paper(self, scene: Scene) -> Answer:
+    def as_in_paper(self, scene: Scene, words: str) -> Answer:
         """The model writes all four steps. Its flight is checked like any other."""
         brief, start_px = self.brief, self.brief.start_px(scene.place)
         if start_px is None:
@@ -140,7 +144,7 @@ class _Planner:
             zip(brief.landmark_names, brief.landmarks_px(scene.place).tolist(), strict=True)
         )
         draft = paper_draft(
-            self.operations, self.see(scene), chart, brief.instruction, named, brief.limits.hover_m
+            self.operations, self.see(scene), chart, words, named, brief.limits.hover_m
         )
         airspace = brief.airspace(chart)
         path = mend(draft.poses_m, draft.stops, airspace, brief.cruise_m())
@@ -149,19 +153,21 @@ class _Planner:
             draft.text,
             f"After the checks: {plan_words.trajectory(flight)}",
             "The target's position is the language model's estimate. Look at it before you fly.",
+            *self.notes,
         ]
         return _answer(flight, lines, estimate=True, truncated=draft.truncated or None)
 
-    def _start(self, request: Request, inventory: Inventory) -> tuple[Floats, list[str]]:
+    def _start(self, request: Request, inventory: Inventory) -> Floats:
         given_px = self.brief.start_px(inventory.ground.place)
         if given_px is not None:
-            both = "The flight starts where the option says, not where the instruction does."
-            return given_px, [both] if request.start else []
+            if request.start:
+                self.notes.append("The flight starts where the option says, not the instruction.")
+            return given_px
         if request.start:
-            return self._pick(request.start, inventory).row.centres_px[0], []
+            return self._pick(request.start, inventory).row.centres_px[0]
         if inventory.origin_px is None:
             raise Refusal("I need a start. Say where, as in 'from 51.95,4.14' or 'from 120,340'.")
-        return np.array(inventory.origin_px), []
+        return np.array(inventory.origin_px)
 
     def _pick(self, query: Query, inventory: Inventory) -> Spot:
         def explain(name: str) -> str:
@@ -178,7 +184,7 @@ class _Planner:
     def _view_of(
         self, target: Spot, inventory: Inventory, chart: Chart
     ) -> tuple[Scene, Detections, list[Chart]]:
-        """The image that shows the target, its box there, and every chart with that image's first."""
+        """The image that shows the target, its box there, and every chart, that one first."""
         if self.scene and not self.sortie.photos:
             return self.scene, target.row if target.is_object else Detections(), [chart]
         best, box = self.sortie.best_view(target.row, inventory)

@@ -1,5 +1,6 @@
 """What a pilot asks for, read and checked before any model runs."""
 
+import re
 from functools import cached_property
 
 import numpy as np
@@ -23,6 +24,11 @@ from overfly.tasks.routing import normalise
 # Nearer to a pole, east and north turn too fast along a flight.
 _MOST_LATITUDE_DEG = 85
 _SAME_PLACE_DEG = 2e-6
+_KEEP_OUT = re.compile(
+    r"(,\s*|\b(and|but|while)\s+)*\b(avoid\w*|(keep|stay|steer)\w* (well )?(out|clear|away)|"
+    r"(not|don't|never|without) (fly|overfl|cross|pass|go|enter|over|via|through)\w*)\b[^,;.]*",
+    re.IGNORECASE,
+)
 
 
 class Brief:
@@ -54,6 +60,21 @@ class Brief:
             from overfly.flight.surface import Surface
 
             self._surface = Surface(options.dsm)
+
+    def without_keep_outs(self) -> tuple[str, list[str]]:
+        """The instruction less any clause about where not to fly, and a note on each such clause.
+
+        This does not rest on the model: a place to avoid must never be taken for one to pass.
+        """
+        clauses = [match[0].strip(" ,") for match in _KEEP_OUT.finditer(self.instruction)]
+        for clause in clauses:
+            if not self._zones or any(mentioned(name, clause) for name in self.landmark_names):
+                raise Refusal(
+                    f"I cannot apply {clause!r}. Draw what to keep out of, give it with --avoid, "
+                    "and leave out those words."
+                )
+        notes = [f"I took {clause!r} to mean the zones in --avoid." for clause in clauses]
+        return _KEEP_OUT.sub("", self.instruction), notes
 
     @property
     def landmark_names(self) -> list[str]:

@@ -32,7 +32,7 @@ class Spot(NamedTuple):
 
 
 def mentioned(name: str, instruction: str) -> bool:
-    """Whether every word of a landmark's name is there, so that pier 8 is never taken for pier 7."""
+    """Whether every word of a landmark's name is there, lest pier 8 be taken for pier 7."""
     said = re.findall(_WORD, instruction.lower())
     words = [word for word in re.findall(_WORD, name.lower().replace("'s", "")) if word != "the"]
     return bool(words) and all(

@@ -17,10 +17,10 @@ _MOST_WAYPOINTS = 24
 
 
 def four_steps(
-    plan: FlightPlan, target: Spot, box: Detections, landmarks: Sequence[Spot], inventory: Inventory
+    plan: FlightPlan, target: Spot, landmarks: Sequence[Spot], inventory: Inventory
 ) -> list[str]:
-    """`box` is the target in its own image; a landmark has none."""
-    place = inventory.ground.place
+    """One line each, and then the waypoints."""
+    place, box = inventory.ground.place, plan.target
     places = [f"{spot.name} at {position(spot.row.centres_px[0], place)}" for spot in landmarks]
     found = ""
     if len(box):
@@ -72,7 +72,9 @@ def checks(plan: FlightPlan) -> list[str]:
     if airspace.surface or airspace.avoid_lonlat:
         lines.append("A failsafe return flies straight home, which was not checked.")
     if legs := plan.unseen_legs:
-        names = f"leg {legs[0]} is" if len(legs) == 1 else f"legs {listed(map(str, legs))} are"
+        runs = np.split(legs, np.flatnonzero(np.diff(legs) > 1) + 1)
+        numbers = listed(f"{run[0]} to {run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
+        names = f"leg {numbers} is" if len(legs) == 1 else f"legs {numbers} are"
         unit = "m" if airspace.frame else "px"
         lines.append(f"Unseen: {names} outside the imagery for {plan.unseen_m:,.0f} {unit}.")
     if airspace.frame is None:

@@ -4,6 +4,7 @@ import math
 import random
 from collections import Counter
 from collections.abc import Iterator
+from itertools import compress
 
 import numpy as np
 
@@ -59,14 +60,19 @@ def invent_route(record: Record, rng: random.Random) -> list[Box | None]:
 
 
 def seen_in(record: Record, crop: Box | None) -> str:
-    """The two commonest classes of which most of a box is in a crop, or else the scene."""
+    """The two commonest classes in a crop, or else the scene."""
     if not record.labels:
         return f"the {record.scene}"
-    xyxy_px = np.array(record.xyxy_px)
+    counts = Counter(labels_in(record, crop)).most_common(2)
+    return listed(f"the {label if count == 1 else plural(label)}" for label, count in counts)
+
+
+def labels_in(record: Record, crop: Box | None) -> list[str]:
+    """The label of each box of which at least half is in a crop."""
+    xyxy_px = np.reshape(record.xyxy_px, (-1, 4))
     window = np.array(crop or (0, 0, record.width_px, record.height_px))
     inside = boxes.intersections(xyxy_px, window) >= 0.5 * boxes.areas(xyxy_px)
-    counts = Counter(np.array(record.labels)[inside].tolist()).most_common(2)
-    return listed(f"the {label if count == 1 else plural(label)}" for label, count in counts)
+    return list(compress(record.labels, inside))
 
 
 def invent_poses(rng: random.Random) -> tuple[Pose, Pose]:
