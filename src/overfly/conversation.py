@@ -93,6 +93,10 @@ class Conversation:
         """Replace those boxes with corrected ones."""
         self._study.edit(detections)
 
+    def forget(self) -> None:
+        """Start afresh on the same images, without encoding or scanning them again."""
+        self._thread.forget()
+
     def ask(
         self,
         message: str,

@@ -41,6 +41,11 @@ def spans(tag: Tag, text: str) -> list[str]:
     return [content.strip() for content in re.findall(span_pattern(tag), text)]
 
 
+def without_tags(text: str) -> str:
+    """A response without the tokens that enclose its spans."""
+    return re.sub(rf"<\|/?({'|'.join(TAGS)})\|>", "", text)
+
+
 def plain(text: str) -> str:
     """A user's words on one line, with nothing that a tokenizer would read as a special token."""
     count = 1

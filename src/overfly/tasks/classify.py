@@ -1,4 +1,4 @@
-"""Scene classification: by the scene head among labels that it knows, else by the language model."""
+"""Classification: by the scene head among labels that it knows, else by the language model."""
 
 from collections.abc import Iterable, Mapping
 

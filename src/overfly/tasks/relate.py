@@ -10,6 +10,7 @@ from overfly.core.arrays import Box
 from overfly.core.detections import Detections
 from overfly.core.words import sentence
 from overfly.dialect.reasoning import Relation, write_relation
+from overfly.dialect.tokens import without_tags
 from overfly.inference.area import Area
 from overfly.tasks.ground import wind
 from overfly.tasks.prompts import contact_prompt
@@ -53,7 +54,7 @@ def related(
     north = "north" if ground.place else "the top of the image"
     unnamed = " One that is called only an object is of no class that I can find here."
     text = (
-        f"{intro}{sentence(write_relation(relation).replace('<|rel|>', '').replace('<|/rel|>', ''))} "
+        f"{intro}{sentence(without_tags(write_relation(relation)))} "
         f"Centre to centre, the subject lies {ground.say(distance)} {wind(bearing_deg)} of the "
         f"object, at {round(bearing_deg) % 360} degrees clockwise from {north}."
     ) + unnamed * (UNNAMED in (relation.subject, relation.object))

@@ -1,4 +1,4 @@
-"""Messages that lean on the conversation: "and in the south?", "that ship", "in the second image"."""
+"""Messages that lean on earlier ones: "and in the south?", "that ship", "in the second image"."""
 
 import re
 from collections.abc import Sequence
@@ -47,7 +47,8 @@ def repeated(earlier: Request | None, change: Query) -> Request:
     if earlier is None or earlier.verb not in ("find", "count", "any", "size", "plan"):
         return Request("find", (change,))
     query, unset = earlier.query, Query()
-    if change.over or change.under:
+    over, under = change.over or query.over, change.under or query.under
+    if over and under and (over.metres or over.value) >= (under.metres or under.value):
         query = replace(query, over=None, under=None)
     if change.region:
         query = replace(query, outside=False)

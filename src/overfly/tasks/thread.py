@@ -47,6 +47,12 @@ class Thread:
         """The first of the images that the talk is about."""
         return self.studies[self.current[0]]
 
+    def forget(self) -> None:
+        """Drop what was said, and keep what was seen."""
+        self._turn = self._start = None
+        for study in self.studies:
+            study.last, study.history = None, []
+
     def ask(self, message: str, region_px: Box | None, flight: Mapping[str, Any]) -> Answer:
         """Answer a message. `flight` has the options for a flight, should it ask for one."""
         names = [study.scene.name for study in self.studies]
