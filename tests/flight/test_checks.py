@@ -1,7 +1,10 @@
 """No written plan breaks a check. The judge here shares no code with the planner."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
+import rasterio
 import shapely
 from blobs import write_tif
 from hypothesis import given, settings
@@ -78,7 +81,7 @@ class World:
         over_target = xyz_m[gaps_m[:, -1].argmin(), :2], xyz_m[gaps_m[:, -1] < 0.05, 2].min()
         if over_target[1] < self.under(over_target[0], 0).max() + self.limits.hover_m - 0.01:
             found.add("hover")
-        for a, b in zip(xyz_m, xyz_m[1:], strict=False):
+        for a, b in pairwise(xyz_m):
             for point in np.linspace(a, b, int(np.linalg.norm(b - a) / 3) + 2):
                 if self.heights is not None and point[2] < self.under(point, 10).max() + 14.99:
                     found.add("clearance")
@@ -226,8 +229,6 @@ def test_the_edge_of_the_surface_model_is_a_gap(tmp_path):
 
 
 def test_heights_in_feet_and_packed_heights_are_converted(tmp_path):
-    import rasterio
-
     world = World(tmp_path, heights=block(150, 0, 2500, 20))
     with rasterio.open(world.dsm, "r+") as file:
         file.units, file.scales = ["ft"], [0.1]

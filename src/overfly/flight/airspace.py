@@ -129,7 +129,7 @@ class Airspace:
         span_m = self.surface.span_m(shapely.transform(shape_m, self.frame.to_lonlat))
         if span_m is None:
             raise Refusal(
-                f"the surface model {self.surface.name} has a gap {where}, so the clearance cannot be "
-                f"checked. Give one that covers {CORRIDOR_M:g} m to each side of the route."
+                f"the surface model {self.surface.name} has a gap {where}, which may hide "
+                f"an obstacle. Give one that covers {CORRIDOR_M:g} m to each side of the route."
             )
         return span_m

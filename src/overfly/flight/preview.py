@@ -71,7 +71,9 @@ class _Map:
         mesh_px = self.plan.chart.to_px(mesh_m.reshape(-1, 2)).reshape(mesh_m.shape)
         planes = (Image.fromarray(mesh_px[..., axis].astype(np.float32)) for axis in (0, 1))
         size = _WIDTH_PX, _MAP_PX
-        source_px = np.dstack([plane.resize(size, Image.Resampling.BILINEAR) for plane in planes])
+        source_px = np.dstack(
+            [np.array(one.resize(size, Image.Resampling.BILINEAR)) for one in planes]
+        )
         inside = ((source_px >= 0) & (source_px < self.plan.chart.size_px)).all(axis=-1)
         pixels = np.array(Image.new("RGB", size, INK))
         if inside.any():

@@ -177,7 +177,9 @@ class _Planner:
             names = sorted({name for name, _ in self.brief.known})
             more = ["others"] * (len(names) > _MOST_NAMED)
             given = sentence(f"your landmarks are {listed(names[:_MOST_NAMED] + more)}")
-            return " ".join(filter(None, [names and given, why_not(scene, config, label or name)]))
+            return " ".join(
+                filter(None, [given if names else "", why_not(scene, config, label or name)])
+            )
 
         return pick(query, inventory, explain)
 
@@ -214,7 +216,8 @@ def _answer(flight: FlightPlan, lines: list[str], **fields: Any) -> Answer:
 
 def _sources(image: Source | Scene | Sequence[Source | Scene]) -> list[Source | Scene]:
     sources: list[Source | Scene] = []
-    for entry in image if isinstance(image, list | tuple) else [image]:
+    entries: Sequence[Any] = image if isinstance(image, list | tuple) else [image]
+    for entry in entries:
         sources += list_images([entry]) if isinstance(entry, str | os.PathLike) else [entry]
     if not sources:
         raise InputError("There is no image to plan over. Give one, or a folder of photos.")

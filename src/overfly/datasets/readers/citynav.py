@@ -49,10 +49,7 @@ def read(path: Path) -> Iterator[Entry]:
     """One entry per map and split file, with its episodes."""
     for file in label_files(path):
         root = file.parent.parent
-        objects, parsed = (
-            load_json(extra) if (extra := root / "cityrefer" / name).is_file() else {}
-            for name in ("objects.json", "processed_descriptions.json")
-        )
+        objects, parsed = _refer(root, "objects"), _refer(root, "processed_descriptions")
         with reading(file, "a list of CityNav episodes"):
             by_map: dict[str, list[Any]] = {}
             for raw in load_json(file):
@@ -64,6 +61,12 @@ def read(path: Path) -> Iterator[Entry]:
                 episodes = [_episode(raw, block, places, parsed.get(name, {})) for raw in raws]
                 split = split_in(file.stem)
                 yield Entry(image, split, block.size_px, block.resolution_m, episodes=episodes)
+
+
+def _refer(root: Path, name: str) -> Any:
+    """Without these files, episodes have no landmarks."""
+    path = root / "cityrefer" / f"{name}.json"
+    return load_json(path) if path.is_file() else {}
 
 
 def _read_block(image: Path) -> _Block:
