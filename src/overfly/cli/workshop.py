@@ -90,12 +90,15 @@ def build(recipe: RecipeArgument) -> None:
         read = Recipe.read(recipe)
         dataset = build_dataset(read.sources, read.build, progress)
     shards = dataset.manifest.shards
-    tasks = sum((Counter(shard.tasks) for shard in shards), Counter[str]())
+    tasks, rewrites = Counter[str](), Counter[str]()
+    for shard in shards:
+        tasks.update(shard.tasks)
+        rewrites.update(shard.rewrites)
     records = sum(shard.records for shard in shards)
     print(f"Built {dataset.folder}: {records:,} records, {tasks.total():,} samples.")
     for task, count in tasks.most_common():
         print(f"{count:>11,} {task}")
-    if rewrites := sum((Counter(shard.rewrites) for shard in shards), Counter[str]()):
+    if rewrites:
         print("Caption rewrites:", ", ".join(f"{n:,} {what}" for what, n in rewrites.items()))
 
 

@@ -28,6 +28,8 @@ def right_classes(caption: str, counts: Mapping[str, int]) -> bool:
 def right_numbers(caption: str, counts: Mapping[str, int]) -> bool:
     """It gives the exact number of every class that is there."""
     classes = {*SYNONYMS, *counts}
+    # In `two long, narrow ships` the comma does not end the phrase.
+    caption = re.sub(rf"\b({'|'.join(SHAPES.values())}),", r"\1", caption)
     exact = {claim.label for claim in claims(caption, classes) if claim.most is not None}
     return exact >= set(counts) and not contradictions(caption, counts, classes)
 

@@ -34,7 +34,8 @@ class LocalWriter:
         import torch
         from transformers import AutoModelForCausalLM, AutoTokenizer
 
-        device, dtype = ("cuda", "auto") if torch.cuda.is_available() else ("cpu", torch.float32)
+        device = "cuda" if torch.cuda.is_available() else "cpu"
+        dtype = "auto" if device == "cuda" or torch.cpu._is_avx512_bf16_supported() else "float32"
         with _loading(model):
             self._tokenizer = AutoTokenizer.from_pretrained(model)
             self._model = AutoModelForCausalLM.from_pretrained(model, dtype=dtype).to(device)

@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import product
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from overfly.agent import Agent
 from overfly.core import boxes
 from overfly.core.modality import MODALITIES, MODALITY_NAMES
 from overfly.datasets.record import Record
@@ -16,9 +16,6 @@ from overfly.evaluation import pictures
 from overfly.evaluation.box_metrics import boxes_of, class_scores, mean_ap50
 from overfly.evaluation.exam import Case, Exam, Reply, Scores
 from overfly.imagery.scene import Scene
-
-if TYPE_CHECKING:
-    from overfly.agent import Agent
 
 # Average precision ranks every box, not only those above the checkpoint's thresholds.
 RANKING_SCORE = 0.02
@@ -37,7 +34,7 @@ class Detect(Exam):
         if truth["detections"] or any(map(self.wanted, record.complete)):
             yield Case(record, truth)
 
-    def ask(self, agent: "Agent", case: Case, scene: Scene) -> Reply:
+    def ask(self, agent: Agent, case: Case, scene: Scene) -> Reply:
         reply = agent.detect(scene).to_json()
         return reply if agent.paper else reply | {"ranked": _ranked(agent, scene)["detections"]}
 
@@ -80,7 +77,7 @@ class Robust(Detect):
     and has its own figure for the images as they are.
     """
 
-    def ask(self, agent: "Agent", case: Case, scene: Scene) -> Reply:
+    def ask(self, agent: Agent, case: Case, scene: Scene) -> Reply:
         picture, angle_deg = pictures.stored_picture(case.image), case.asked["angle_deg"]
         found = {_AS_IS: _ranked(agent, scene)["detections"]}
         for change in self.row.changes:
@@ -124,7 +121,7 @@ class Empty(Exam):
         if absent and not record.ignore_xyxy_px:
             yield Case(record, {"detections": []}, {"absent": absent})
 
-    def ask(self, agent: "Agent", case: Case, scene: Scene) -> Reply:
+    def ask(self, agent: Agent, case: Case, scene: Scene) -> Reply:
         return agent.detect(scene).to_json()
 
     def guess(self, case: Case) -> Reply:
@@ -165,7 +162,7 @@ class Blank(Empty):
         return {name: float(np.mean(counts)) for name, counts in alarms.items()}
 
 
-def _ranked(agent: "Agent", scene: Scene) -> Reply:
+def _ranked(agent: Agent, scene: Scene) -> Reply:
     answer = agent.detect(scene, min_score=None if agent.paper else RANKING_SCORE)
     return {"detections": [], **answer.to_json()}
 

@@ -4,15 +4,13 @@ import random
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from overfly.agent import Agent
 from overfly.datasets.pixels import open_scene
 from overfly.datasets.record import Record, Split
 from overfly.evaluation.settings import Row
 from overfly.imagery.scene import Scene
-
-if TYPE_CHECKING:
-    from overfly.agent import Agent
 
 # An answer as `--json` prints it. Silence is the empty one.
 Reply = dict[str, Any]
@@ -71,7 +69,7 @@ class Exam(ABC):
         return not self.row.only or name in self.row.only
 
     @abstractmethod
-    def ask(self, agent: "Agent", case: Case, scene: Scene) -> Reply:
+    def ask(self, agent: Agent, case: Case, scene: Scene) -> Reply:
         """The product's reply. Cases that follow one another on an image share its scene."""
 
     @abstractmethod

@@ -10,7 +10,6 @@ from overfly.agent import Agent
 from overfly.core import boxes
 from overfly.core.arrays import Box, Floats
 from overfly.datasets.record import Record
-from overfly.datasets.samples.decompose import random_region
 from overfly.datasets.samples.framing import frame
 from overfly.datasets.samples.relate import relations_in
 from overfly.evaluation.box_metrics import mean_ap50
@@ -99,7 +98,7 @@ class Decompose(Exam):
     def cases_of(self, record: Record, rng: random.Random) -> Iterator[Case]:
         framed = frame(record)
         for _ in range(self.row.per_image or 1) if record.labels else ():
-            region_px = random_region(framed, rng, around_object=True)
+            region_px = _region(record, rng)
             rows = np.flatnonzero(rows_within(framed.objects.xyxy_px, region_px)).tolist()
             truth = {
                 "direction": direction_of(region_px, framed.size_px),
@@ -132,6 +131,17 @@ class Decompose(Exam):
             "relation F1": f1(hits, said_total, true_total),
             "direction accuracy": percent(directions),
         }
+
+
+def _region(record: Record, rng: random.Random) -> Box:
+    """A quarter to a half of each side, somewhere round one of the objects."""
+    size_px = np.array([record.width_px, record.height_px])
+    sides_px = size_px * (rng.uniform(0.25, 0.5), rng.uniform(0.25, 0.5))
+    spot_px = boxes.centres(np.array(rng.choice(record.xyxy_px)))
+    corner_px = spot_px - sides_px * (rng.uniform(0.2, 0.8), rng.uniform(0.2, 0.8))
+    corner_px = corner_px.clip(0, size_px - sides_px)
+    x1, y1, x2, y2 = np.r_[corner_px, corner_px + sides_px].round().tolist()
+    return x1, y1, x2, y2
 
 
 def _shapes(xyxy_px: Floats) -> Floats:

@@ -18,7 +18,7 @@ from overfly.core.files import write_text
 from overfly.core.progress import Progress, silent
 from overfly.datasets.record import Record
 from overfly.datasets.sources import Source, read_source
-from overfly.evaluation import detection
+from overfly.evaluation import detection, flights, reasoning, routing, words
 from overfly.evaluation.exam import Case, Exam, Reply
 from overfly.evaluation.settings import EvalSettings, ExamName, Row, Way
 from overfly.evaluation.table import BASELINE, Result, table
@@ -31,6 +31,15 @@ EXAMS: dict[ExamName, type[Exam]] = {
     "robust": detection.Robust,
     "empty": detection.Empty,
     "blank": detection.Blank,
+    "classify": words.Classify,
+    "caption": words.Caption,
+    "caption-facts": words.CaptionFacts,
+    "vqa": words.Vqa,
+    "relate": reasoning.Relate,
+    "decompose": reasoning.Decompose,
+    "route": routing.Route,
+    "plan": flights.Plan,
+    "decide": flights.Decide,
 }
 
 

@@ -80,8 +80,17 @@ def _plan(labels: Labels, job: Job, blocks: Path) -> tuple[list[Lesson], list[Re
         origins = [_origin(block, image if by_image else block.image) for block, image in cut]
     elif job.options.area:
         raise InputError("--area goes with boxes, and these labels have none. Drop it.")
+    # Late, since the language model's libraries take seconds to import.
+    if len({record.scene for record in records} - {None}) > 1:
+        from overfly.training.finetune.scenes import learn_scenes
+
+        lessons.append(learn_scenes)
+    if any(record.captions or record.questions for record in records):
+        from overfly.training.finetune.words import learn_words
+
+        lessons.append(learn_words)
     if not lessons:
-        raise InputError(f"{job.options.labels} has no box, class, caption or question to learn.")
+        raise InputError(f"{job.options.labels} has no boxes or words, nor two classes. Add some.")
     return lessons, hold_out(records, origins, job.options.seed)
 
 
