@@ -56,7 +56,7 @@ def open_engine(
     checkpoint: Checkpoint, backbone: Backbone, name: EngineName, progress: Progress
 ) -> LanguageEngine:
     """By default ONNX Runtime, unless there is a GPU to use or the checkpoint has no graphs."""
-    graphs = _graphs(checkpoint)
+    graphs = find_graphs(checkpoint)
     if name == "auto":
         name = _chosen_engine() or ("torch" if graphs is None or _gpu_usable() else "onnx")
     if name == "torch":
@@ -82,7 +82,7 @@ def _chosen_engine() -> EngineName | None:
     return "onnx" if chosen == "onnx" else "torch" if chosen == "torch" else None
 
 
-def _graphs(checkpoint: Checkpoint) -> Path | None:
+def find_graphs(checkpoint: Checkpoint) -> Path | None:
     """Graphs depend on the base alone, so the bundled ones serve any checkpoint on our base."""
     folders = [checkpoint.folder]
     if checkpoint.config.language.base == DEFAULT_BASE:

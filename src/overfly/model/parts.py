@@ -42,5 +42,5 @@ def read_part(folder: Path, part: Part) -> dict[str, Floats]:
 def misfit(path: Path) -> SetupError:
     """The error for a file that belongs to another model."""
     return SetupError(
-        f"{path} does not fit the checkpoint's config or base, or is damaged. Copy the checkpoint again."
+        f"{path} does not fit the checkpoint's config or base, or is damaged. Copy it again."
     )

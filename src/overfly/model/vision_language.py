@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 import torch
 from peft import LoraConfig, inject_adapter_in_model
-from safetensors.torch import save_file
+from safetensors.torch import save
 from torch import Tensor, nn
 
 from overfly.core.checkpoint import Checkpoint
@@ -125,7 +125,7 @@ class VisionLanguageModel(nn.Module):
             tensors = {n: p.detach().cpu().half().contiguous() for n, p in self.part(part).items()}
             if tensors:
                 with atomic_path(part_path(folder, part)) as scratch:
-                    save_file(tensors, scratch)
+                    scratch.write_bytes(save(tensors))
 
     @torch.no_grad()
     def load_parts(self, folder: Path, parts: Iterable[Part] = PARTS) -> None:
