@@ -111,7 +111,8 @@ class Backbone(ABC):
             answered = [] if response is None else self.response_ids(response)
             ids += asked + answered
             labelled += [False] * len(asked) + [True] * len(answered)
-        order, count = [np.empty(0, np.int64)], 0
+        order: list[Ints] = [np.empty(0, np.int64)]
+        count = 0
         for grid in grids:
             order.append(self.visual_order(grid) + count)
             count += self.view_count(grid) * self.view_tokens
