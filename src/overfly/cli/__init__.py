@@ -7,6 +7,7 @@ import typer
 
 from overfly.cli.ask import ask, chat
 from overfly.cli.decide import decide
+from overfly.cli.demo import demo
 from overfly.cli.describe import caption, classify
 from overfly.cli.detect import detect
 from overfly.cli.info import info
@@ -18,6 +19,7 @@ from overfly.core.errors import OverflyError
 
 # In the order of `--help`.
 COMMANDS = [
+    demo,
     info,
     detect,
     caption,
