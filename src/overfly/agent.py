@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from overfly.conversation import Conversation, Image, Images, OnText
+from overfly.conversation import Conversation, OnText
 from overfly.core.answer import Answer
 from overfly.core.arrays import Box
 from overfly.core.checkpoint import Checkpoint
@@ -13,6 +13,7 @@ from overfly.engines.language import EngineName
 from overfly.imagery.scene import Scene
 from overfly.inference.area import Area
 from overfly.inference.operations import Operations
+from overfly.tasks.images import Image, Images
 from overfly.tasks.info import Info, info
 
 

@@ -1,7 +1,6 @@
 """A conversation about one image or several, each encoded and scanned at most once."""
 
-import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -11,7 +10,6 @@ from overfly.core.detections import Detections
 from overfly.core.errors import InputError
 from overfly.core.progress import Progress, silent
 from overfly.imagery.scene import Scene
-from overfly.imagery.sources import Source, list_images
 from overfly.inference.area import Area
 from overfly.inference.operations import Operations
 from overfly.tasks import paper
@@ -20,14 +18,13 @@ from overfly.tasks.classify import checked_labels, classify
 from overfly.tasks.detect import detect, detector_config
 from overfly.tasks.detect_scope import parse_classes
 from overfly.tasks.dispatch import respond
+from overfly.tasks.images import Image, Images, each_image
 from overfly.tasks.query import Query, Request
 from overfly.tasks.routing import route_region
 from overfly.tasks.selection import Selection
 from overfly.tasks.study import Listener, Study
 from overfly.tasks.thread import Thread
 
-Image = Source | Scene
-Images = Image | Sequence[Image]
 OnText = Callable[[str], object]
 MAX_IMAGES = 200
 
@@ -46,9 +43,7 @@ class Conversation:
         modality: str | None = None,
         bands: str | None = None,
     ) -> None:
-        sources: list[Image] = []
-        for entry in images if isinstance(images, list | tuple) else [images]:
-            sources += list_images([entry]) if isinstance(entry, str | os.PathLike) else [entry]
+        sources = each_image(images)
         if not 0 < len(sources) <= MAX_IMAGES:
             raise InputError(f"Give from 1 to {MAX_IMAGES} images, not {len(sources):,}.")
         scenes = [Scene.open(source, modality, bands) for source in sources]
@@ -67,6 +62,11 @@ class Conversation:
     def scene(self) -> Scene:
         """The image that the talk is about; the first, if it is about several."""
         return self._study.scene
+
+    @property
+    def scanned(self) -> Detections | None:
+        """The current image's boxes, if it has been scanned already."""
+        return self._study.scan().detections if self._study.is_scanned else None
 
     def add(self, image: Image, modality: str | None = None) -> None:
         """Bring in another image, and turn to it."""
@@ -121,13 +121,13 @@ class Conversation:
         """Find all that can be found, or some classes."""
         config = self.operations.config.detector if self.paper else detector_config(self.operations)
         names = classes.split(",") if isinstance(classes, str) else classes
-        labels = parse_classes(names, config) if config else names and list(names)
+        labels = (parse_classes(names, config) if config else list(names or ())) or None
         if self.paper and (area or min_score is not None):
             raise InputError("The paper's way gives no scores and sees the whole image at once.")
 
         def run(study: Study) -> Answer:
             if self.paper:
-                return paper.detect(study, labels or None)
+                return paper.detect(study, labels)
             if labels or area or min_score is not None:
                 answer = detect(self.operations, study.scene, labels, min_score, area, progress)
             else:

@@ -2,6 +2,7 @@
 
 import logging
 import sys
+from collections.abc import Callable
 
 import typer
 
@@ -18,7 +19,7 @@ from overfly.cli.workshop import build, evaluate, finetune, train
 from overfly.core.errors import OverflyError
 
 # In the order of `--help`.
-COMMANDS = [
+COMMANDS: list[Callable[..., None]] = [
     demo,
     info,
     detect,

@@ -126,22 +126,22 @@ def _region(study: Study, query: Query) -> Box:
 
 def _relate(study: Study, request: Request, as_paper: bool) -> Answer:
     if len(request.boxes) == 2:
-        subject, other = (study.box(box, "box") for box in request.boxes)
-        return (paper.relate if as_paper else relate)(study, subject, other)
+        typed = (study.box(box, "box") for box in request.boxes)
+        return (paper.relate if as_paper else relate)(study, *typed)
     if as_paper:
         raise _Unclear("With --paper, give both objects as boxes: X1,Y1,X2,Y2 and X1,Y1,X2,Y2.")
     if len(request.queries) == 2:
         sides = [_exactly(1, choose(study, query), study) for query in request.queries]
-        ones, words = [side.objects for side in sides], listed(s.description for s in sides)
     else:
-        both = _exactly(2, _pair(study, request.query), study)
-        ones, words = [both.objects[0], both.objects[1]], both.description
-    pair = tuple(ones[0].xyxy_px[0].tolist()), tuple(ones[1].xyxy_px[0].tolist())
+        both = _exactly(2, _pair(study, request.query), study).objects
+        sides = [Selection(both[0], ranked="one {}"), Selection(both[1], ranked="the other {}")]
+    one, other = (side.objects for side in sides)
+    pair = tuple(one.xyxy_px[0].tolist()), tuple(other.xyxy_px[0].tolist())
     if pair[0] == pair[1]:
-        raise _Unclear(sentence(f"{words} are the same object"))
-    relation = Relation(str(ones[0].labels[0]), relation_of(*pair), str(ones[1].labels[0]))
-    scores = [float(one.scores[0]) for one in ones]
-    return related(study, relation, pair, scores, f"For {words}: ")
+        raise _Unclear(sentence(f"{listed(s.description for s in sides)} are the same object"))
+    relation = Relation(str(one.labels[0]), relation_of(*pair), str(other.labels[0]))
+    words = f"{sides[0].description} is {relation.relation} {sides[1].description}"
+    return related(study, relation, pair, [float(one.scores[0]), float(other.scores[0])], words)
 
 
 def _pair(study: Study, query: Query) -> Selection:

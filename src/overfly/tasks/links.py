@@ -23,7 +23,7 @@ def linked(xyxy_px: Floats, anchors_px: Floats, link: Link, ground: Ground) -> t
         middle_px = boxes.centres(anchors_px).mean(axis=0, keepdims=True)
         ahead = ground.toward(link.how, boxes.centres(xyxy_px)) > ground.toward(link.how, middle_px)
         words = f"{link.how} of" if link.how in COMPASS else f"to the {link.how} of"
-        rows, words = ahead.all(axis=1), _SIDE_WORDS.get(link.how, words)
+        rows, words = np.all(ahead, axis=1), _SIDE_WORDS.get(link.how, words)
         if link.distance is None:
             return rows, words
         near, reach = _near(xyxy_px, anchors_px, link, ground)
@@ -73,4 +73,4 @@ def _reached(xyxy_px: Floats, anchors_px: Floats, reach: float, ground: Ground) 
 def _points(xyxy_px: Floats, ground: Ground) -> np.ndarray:
     """Centres as shapely points; None where one has no place."""
     xy = ground.east_north(boxes.centres(xyxy_px))
-    return np.where(np.isfinite(xy).all(axis=1), shapely.points(np.nan_to_num(xy)), None)
+    return np.where(np.isfinite(xy).all(axis=1), shapely.points(np.nan_to_num(xy)), np.array(None))

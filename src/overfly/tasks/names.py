@@ -51,12 +51,12 @@ _IDLE = """
     """.split()  # noqa: SIM905
 # Real words that are one slip of the finger from a class.
 _NOT_TYPOS = """
-    arbor arbors bank banks bars boot boots cans caps cart carts cats chip chips circle circles
-    coat coats deck decks dike dikes duck ducks fort forts fridge fridges goat goats hike jeans
-    lane lanes large line lines lock locks marine marines moat moats nets part parts pets place
-    places plain plains plan plans plant plants plate plates pole poles post posts prison
-    prisons ridge ridges rock rocks shop shops skip skips slip slips sport sports strip strips
-    task tasks track tracks tricycle tricycles trunk trunks water waters
+    antibody arbor automotive bake baker bank bark bars bat beat bile bite boar boast bolt boot
+    bot bout bride cans caps carb card care carp cart cats char chip circle coat deck dike doc
+    duck fold fork fort fridge goat hike humane jeans lane large line lock marine moat nets pal
+    pane parson part peer persona pets petty pie place plain plan planet plank plant plate poet
+    pole pore pork post pot prison quad ridge rock shim shin shop skip slip sport strip tack
+    talk task thank track tricycle trunk vesicle water
     """.split()  # noqa: SIM905
 
 
@@ -115,13 +115,16 @@ def _relatives(label: str, table: dict[str, str]) -> list[str]:
 
 
 def _misspelt(word: str, forms: dict[str, tuple[str, bool]]) -> str | None:
-    if len(word) < 4 or word in _NOT_TYPOS:
+    if len(word) < 4 or word in _NOT_TYPOS or word.removesuffix("s") in _NOT_TYPOS:
         return None
-    allowed = 1 if len(word) < 9 else 2
+    allowed = 1 if len(word) < 10 else 2
     near = [
         (slips(word, form), form)
-        for form in forms
-        if len(form) > 3 and abs(len(form) - len(word)) <= allowed and _could_slip(word, form)
+        for form, (_, is_kind) in forms.items()
+        if not is_kind
+        and len(form) > 3
+        and abs(len(form) - len(word)) <= allowed
+        and _could_slip(word, form)
     ]
     fewest, form = min(near, default=(allowed + 1, ""))
     return form if fewest <= allowed else None

@@ -3,9 +3,9 @@
 import numpy as np
 
 from overfly.core.detections import Detections
-from overfly.core.words import listed, sentence
+from overfly.core.words import listed
 from overfly.tasks.ground import Ground
-from overfly.tasks.relations import where_words
+from overfly.tasks.relations import direction_of
 from overfly.tasks.selection import Selection
 
 MOST_LISTED = 5
@@ -22,16 +22,16 @@ def size_range(objects: Detections, ground: Ground) -> str:
     lengths = ground.sides(objects.xyxy_px)[:, 0]
     if np.isnan(lengths).all():
         return size_range(objects, ground.in_pixels)
-    ends = dict.fromkeys(map(ground.say, (np.nanmin(lengths), np.nanmax(lengths))))
+    ends = dict.fromkeys(map(ground.say, np.nanpercentile(lengths, [0, 100]).tolist()))
     return f"{' to '.join(ends)} long"
 
 
 def position(one: Detections, ground: Ground) -> str:
-    """`in the upper left, at pixel 312, 40 (latitude 51.95000, longitude 4.14000)`."""
+    """`at the top left, pixel 312, 40 (latitude 51.95000, longitude 4.14000)`."""
     (x, y), (lon, lat) = one.centres_px[0], one.lonlat[0]
     on_map = f" (latitude {lat:.6f}, longitude {lon:.6f})" if np.isfinite(lat) else ""
-    where = where_words(one.xyxy_px, ground.size_px)
-    return f"{where}, at pixel {x:.0f}, {y:.0f}{on_map}"
+    where = direction_of(one.xyxy_px[0], ground.size_px)
+    return f"at the {where.replace('upper', 'top').replace('lower', 'bottom')}, pixel {x:.0f}, {y:.0f}{on_map}"
 
 
 def particulars(chosen: Selection, ground: Ground) -> list[str]:
@@ -49,7 +49,7 @@ def caveats(chosen: Selection) -> str:
     parts = []
     if chosen.unapplied:
         quoted = listed(f'"{words}"' for words in chosen.unapplied)
-        parts.append(f"I cannot apply {quoted}, so this is not narrowed by that.")
+        parts.append(f"I cannot apply {quoted}, so I have left that out.")
     if chosen.tied:
-        parts.append(sentence("another one ties with it"))
+        parts.append("Another one ties with it.")
     return " ".join(parts)

@@ -37,9 +37,9 @@ def relate(study: Study, subject_px: Box, object_px: Box) -> Answer:
 
 
 def related(
-    study: Study, relation: Relation, pair: tuple[Box, Box], scores: list[float], intro: str = ""
+    study: Study, relation: Relation, pair: tuple[Box, Box], scores: list[float], words: str = ""
 ) -> Answer:
-    """The answer for a relation, in the paper's form, with what geometry adds."""
+    """The answer for a relation, in `words` or else in the paper's form, with what geometry adds."""
     objects = Detections(
         np.array(pair, float),
         np.array([relation.subject, relation.object]),
@@ -54,9 +54,9 @@ def related(
     north = "north" if ground.place else "the top of the image"
     unnamed = " One that is called only an object is of no class that I can find here."
     text = (
-        f"{intro}{sentence(without_tags(write_relation(relation)))} "
-        f"Centre to centre, the subject lies {ground.say(distance)} {wind(bearing_deg)} of the "
-        f"object, at {round(bearing_deg) % 360} degrees clockwise from {north}."
+        f"{sentence(words or without_tags(write_relation(relation)))} "
+        f"Centre to centre, the first lies {ground.say(distance)} {wind(bearing_deg)} of the "
+        f"second, at {round(bearing_deg) % 360} degrees clockwise from {north}."
     ) + unnamed * (UNNAMED in (relation.subject, relation.object))
     answer = study.answer("relate", text, detections=objects, relations=[(0, relation.relation, 1)])
     return replace(

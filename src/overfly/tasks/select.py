@@ -141,7 +141,7 @@ def _placed(chosen: Selection, region: str, query: Query, ground: Ground) -> Sel
         inside = rows_within(objects.xyxy_px, ground.region_box(region))
         words = region_words(region, ground)
     else:
-        inside = (ground.toward(region, objects.centres_px) > 0).all(axis=1)
+        inside = np.all(ground.toward(region, objects.centres_px) > 0, axis=1)
         words = region_words(region, ground)
     where = "outside" if query.outside else "in"
     return chosen.narrowed(inside != query.outside, f"{where} {words}")
@@ -214,9 +214,7 @@ def _together(one: Selection, other: Selection) -> Selection | None:
     if len(a) != 1 or len(b) != 1:
         return None
     xyxy_px, labels = np.r_[a.xyxy_px, b.xyxy_px], np.r_[a.labels, b.labels]
-    return Selection(
-        Detections(xyxy_px, labels, np.r_[a.scores, b.scores], a.place), ranked="those two"
-    )
+    return Selection(Detections(xyxy_px, labels, np.r_[a.scores, b.scores], a.place))
 
 
 def _origin(inventory: Inventory) -> Selection:

@@ -66,7 +66,7 @@ def framings(record: Record, crops: bool = True) -> list[Framed]:
     rng = random.Random(record.image.name)
     mixed = len(record.complete) > 8 and len(record.labels) > 0
     turns = rng.sample(range(1, 8), 2 if mixed or record.contains is not None else 1)
-    views = [(None, turn) for turn in (0, *turns)]
+    views: list[tuple[Box | None, int]] = [(None, turn) for turn in (0, *turns)]
     if crops and record.labels:
         views += [(_crop(record, rng), rng.randrange(8)) for _ in range(3 if mixed else 1)]
     return [frame(record, crop, turn) for crop, turn in views]

@@ -106,7 +106,7 @@ _MADE = {"invented": _invented, "number": _number, "digit": lambda rng: str(rng.
 
 @cache
 def _sections() -> dict[str, list[_Rule]]:
-    sections = defaultdict(list)
+    sections: dict[str, list[_Rule]] = defaultdict(list)
     for path in sorted((files(__package__) / "wordings").iterdir(), key=str):
         for block in re.split(r"^## ", path.read_text("utf-8"), flags=re.MULTILINE)[1:]:
             header, *lines = block.splitlines()

@@ -57,7 +57,7 @@ def _copies(request: Request, text: str) -> bool:
             return True
         names = [name.split() for name in (*query.names, *query.without)]
         words = " ".join((*query.names, *query.without, *query.qualifiers)).split()
-        inner = (query.link and query.link.anchor, query.rank and query.rank.anchor)
+        inner = [part.anchor for part in (query.link, query.rank) if part]
         short = all(len(name) <= 6 for name in names) and len(query.qualifiers) <= 2
         return short and allowed.issuperset(words) and all(map(fits, inner))
 
