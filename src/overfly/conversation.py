@@ -106,7 +106,7 @@ class Conversation:
     ) -> Answer:
         """Answer a message in plain words. `on_text` gets the answer in pieces as they come."""
         with self._listening(on_text, progress) as listener:
-            box = region and self._study.box(region, "region")
+            box = self._region(region)
             answer = self._thread.ask(message, box, self._flight_options({}))
             listener.show(answer.answer)
         return answer
@@ -146,7 +146,7 @@ class Conversation:
         progress: Progress = silent,
     ) -> Answer:
         """Describe the image, or a region of it, in a sentence or with `detail` a paragraph."""
-        box = region and self._study.box(region, "region")
+        box = self._region(region)
         if self.paper:
             return self._run("caption", lambda study: paper.caption(study, box), on_text, progress)
         return self._run("caption", lambda study: caption(study, detail, box), on_text, progress)
@@ -159,7 +159,7 @@ class Conversation:
     ) -> Answer:
         """Name the kind of scene, or choose among labels."""
         choices = None if labels is None else checked_labels(labels)
-        box = region and self._study.box(region, "region")
+        box = self._region(region)
         task = paper.classify if self.paper else classify
         return self._run("classify", lambda study: task(study, choices, box), None, progress)
 
@@ -211,6 +211,9 @@ class Conversation:
             answer = study.decline(task, self.scene.declined) if self.scene.declined else run(study)
             listener.show(answer.answer)
         return answer
+
+    def _region(self, region: Box | None) -> Box | None:
+        return None if region is None else self._study.box(region, "region")
 
     def _request(self, request: Request, progress: Progress) -> Answer:
         with self._listening(None, progress):

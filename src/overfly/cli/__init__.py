@@ -55,6 +55,7 @@ def main() -> None:
     notes = logging.getLogger("overfly")
     notes.addHandler(logging.StreamHandler())
     notes.setLevel(logging.INFO)
+    notes.propagate = False
     try:
         app(prog_name="overfly")
     except OverflyError as error:

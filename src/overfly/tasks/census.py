@@ -8,7 +8,7 @@ import numpy as np
 from overfly.core.answer import Answer, Task
 from overfly.core.words import listed, plural, sentence, tally
 from overfly.tasks.comparisons import count_verdict, order_verdict
-from overfly.tasks.detect import detect
+from overfly.tasks.detect import detect, detector_config
 from overfly.tasks.ground import Ground
 from overfly.tasks.object_words import caveats, how_many_words, particulars, size_range
 from overfly.tasks.query import Query, Request
@@ -66,8 +66,8 @@ def compare(study: Study, request: Request, message: str) -> Answer:
 def choose(study: Study, query: Query) -> Selection:
     """Run a query. One with a score of its own replaces the thresholds, as `--min-score` does."""
     inventory = study.inventory()
-    if query.min_score is not None and query.names not in ((), ("it",), ("them",)):
-        query = replace(query, min_score=min(query.min_score, 1))
+    support = detector_config(study.operations).supported(study.scene.modality).values()
+    if query.min_score is not None and any(query.min_score < own.min_score for own in support):
         scan = detect(
             study.operations, study.scene, None, query.min_score, progress=study.listener.progress
         )

@@ -31,7 +31,8 @@ def position(one: Detections, ground: Ground) -> str:
     (x, y), (lon, lat) = one.centres_px[0], one.lonlat[0]
     on_map = f" (latitude {lat:.6f}, longitude {lon:.6f})" if np.isfinite(lat) else ""
     where = direction_of(one.xyxy_px[0], ground.size_px)
-    return f"at the {where.replace('upper', 'top').replace('lower', 'bottom')}, pixel {x:.0f}, {y:.0f}{on_map}"
+    where = where.replace("upper", "top").replace("lower", "bottom")
+    return f"at the {where}, pixel {x:.0f}, {y:.0f}{on_map}"
 
 
 def particulars(chosen: Selection, ground: Ground) -> list[str]:

@@ -39,7 +39,7 @@ def relate(study: Study, subject_px: Box, object_px: Box) -> Answer:
 def related(
     study: Study, relation: Relation, pair: tuple[Box, Box], scores: list[float], words: str = ""
 ) -> Answer:
-    """The answer for a relation, in `words` or else in the paper's form, with what geometry adds."""
+    """A relation in `words`, or else in the paper's form, with what geometry adds."""
     objects = Detections(
         np.array(pair, float),
         np.array([relation.subject, relation.object]),

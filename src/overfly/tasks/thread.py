@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from overfly.core.answer import Answer
 from overfly.core.arrays import Box
+from overfly.imagery.camera import CameraPlace
 from overfly.imagery.scene import Scene
 from overfly.inference.operations import Operations
 from overfly.inference.see import Sight
@@ -59,7 +60,7 @@ class Thread:
         self.current = images_meant(message, names, self.current)
         request = self._understand(message)
         if request.verb == "same":
-            request, message = self._again(request.query)
+            request, message = self._again(request.query, message)
         if region_px:
             request = _within(request, region_px)
         self._turn = _Turn(request, message, [study.last for study in self.studies])
@@ -84,19 +85,25 @@ class Thread:
         if request:
             start = request.start or (None if started else self._start)
             request = replace(self._named(request, words), start=start)
-        # Without a memory to go by, the task scans for itself, and may look behind a camera.
-        scanned = len(scenes) == 1 and study.is_scanned and not self.paper
-        return plan(
+        # Left to scan a photo for itself, the task can also start from behind the camera.
+        is_photo = isinstance(study.scene.place, CameraPlace) and not study.is_scanned
+        shared = len(scenes) == 1 and not (self.paper or is_photo or study.scene.declined)
+        answer = plan(
             self.operations,
             scenes,
             words,
             paper=self.paper,
             progress=study.listener.progress,
             request=request,
-            inventory=study.inventory() if scanned else None,
+            inventory=study.inventory() if shared else None,
             see=self._see,
             **options,
         )
+        target = answer.detections
+        if shared and target and not (request and request.query.names == ("it",)):
+            group, kinds = (study.last.group, study.last.kinds) if study.last else (None, None)
+            study.last = Selection(target, tuple(target.counts), group=group, kinds=kinds)
+        return answer
 
     def decide(self, start: Iterable[float], end: Iterable[float]) -> Answer:
         """Steps between two poses, with every image as a view on the way."""
@@ -123,7 +130,7 @@ class Thread:
             return Request("ask")
         return route(self.operations, message, verb_of_token(message), self.study.listener.add)
 
-    def _again(self, change: Query) -> tuple[Request, str]:
+    def _again(self, change: Query, message: str) -> tuple[Request, str]:
         """The turn before with a change, and with `it` and `them` as they were then."""
         turn = self._turn
         request = repeated(turn and turn.request, change)
@@ -132,7 +139,7 @@ class Thread:
                 study.last = referent
         if turn and request == turn.request:
             return request, turn.message
-        return request, plain_question(request)
+        return request, plain_question(request) if request.verb in ("any", "count") else message
 
     def _named(self, request: Request, message: str) -> Request:
         classes = [] if self.paper else self.study.searched
