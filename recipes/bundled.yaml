@@ -1,7 +1,26 @@
-# The recipe of the bundled weights. docs/model-card.md credits each source.
+# The recipe of the bundled weights. docs/model-card.md credits each source, and says where the
+# optional ones come from. The budgets are for one H100; on a CPU, give the stages more minutes.
 sources:
-  - {name: ssdd, path: ../../shared/data/ssdd, modality: sar, resolution_m: [1, 15], scene: ship}
-  - {name: s1-land, path: ../../shared/data/s1-land, modality: sar, resolution_m: 10, scene: land, absent: [ship]}
+  - name: ssdd
+    path: ../../shared/data/ssdd
+    modality: sar
+    resolution_m: [1, 15]
+    scene: ship
+    samples: &sea
+      {caption: 3, classify: 1, detect-paper: 8, caption-paper: 3, classify-paper: 1, vqa-paper: 1,
+       relate-paper: 3, decompose-paper: 3, dialogue-paper: 1, plan: 8, plan-text: 0.8,
+       plan-paper: 1.2, decide: 0.6}
+  - name: s1-land
+    path: ../../shared/data/s1-land
+    modality: sar
+    resolution_m: 10
+    scene: land
+    absent: [ship]
+    samples: {caption: 8, classify: 6, caption-paper: 6, classify-paper: 8, detect-paper: 8}
+  - name: sar-aircraft
+    path: ../../shared/data/sar-aircraft
+    modality: sar
+    samples: {caption: 4, classify: 3, caption-paper: 3, classify-paper: 4}
   - name: hit-uav
     path: ../../shared/data/hit-uav
     modality: ir
@@ -10,29 +29,185 @@ sources:
     rename: {Car: vehicle}
     ignore: [OtherVehicle]
     absent: [ship]
-  - {name: isdd, path: ../../shared/data/isdd, modality: ir, resolution_m: [15, 30], scene: ships, absent: [person, vehicle, bicycle]}
-  - {name: vhr10, path: ../../shared/data/vhr10, modality: opt, resolution_m: [0.08, 2], partial: [vehicle]}
+    samples:
+      {caption: 2, classify: 0.5, relate: 1, detect-paper: 3, caption-paper: 2, classify-paper: 0.5,
+       vqa-paper: 1, relate-paper: 2, decompose-paper: 1.5, dialogue-paper: 0.5, plan: 5,
+       plan-text: 0.5, plan-paper: 0.8, decide: 0.3}
+  - name: isdd
+    path: ../../shared/data/isdd
+    modality: ir
+    resolution_m: [15, 30]
+    scene: ships
+    absent: [person, vehicle, bicycle]
+    samples: *sea
+  - name: vhr10
+    path: ../../shared/data/vhr10
+    modality: opt
+    resolution_m: [0.08, 2]
+    partial: [vehicle]
+    samples:
+      {relate: 3, detect-paper: 16, caption-paper: 2, vqa-paper: 3, relate-paper: 16,
+       decompose-paper: 12, plan: 24, plan-text: 2, plan-paper: 5, decide: 3}
   - name: hrplanes
     path: ../../shared/data/hrplanes
     modality: opt
     resolution_m: [0.5, 2]
-    absent: &rare [ship, harbor, baseball diamond, tennis court, basketball court, ground track field]
-  - {name: ships, path: ../../shared/data/ships, modality: opt, resolution_m: [0.3, 4], absent: [airplane, baseball diamond, basketball court, ground track field]}
-  - {name: oil-tanks, path: ../../shared/data/oil-tanks, modality: opt, resolution_m: 1.2, absent: [airplane, baseball diamond, tennis court, basketball court, ground track field]}
+    absent: [ship, harbor, baseball diamond, tennis court, basketball court, ground track field]
+    samples: &boxes
+      {detect-paper: 4, caption-paper: 1, vqa-paper: 1, relate-paper: 2, decompose-paper: 2,
+       plan: 10, plan-text: 1, plan-paper: 1.5, decide: 0.6}
+  - name: ships
+    path: ../../shared/data/ships
+    modality: opt
+    resolution_m: [0.3, 4]
+    absent: &inland [airplane, baseball diamond, basketball court, ground track field]
+    samples: *boxes
+  - name: oil-tanks
+    path: ../../shared/data/oil-tanks
+    modality: opt
+    resolution_m: 1.2
+    absent: *inland
+    samples: *boxes
   - name: aerial-cars
     path: ../../shared/data/aerial-cars
     modality: opt
     resolution_m: [0.05, 0.2]
-    absent: &streets [airplane, ship, storage tank, harbor, baseball diamond, tennis court, basketball court, ground track field]
-  - {name: cats-cars, path: ../../shared/data/cats-cars, modality: opt, resolution_m: 0.1, absent: *streets}
+    absent: &not-in-streets
+      [airplane, ship, storage tank, harbor, baseball diamond, tennis court, basketball court,
+       ground track field]
+    samples: *boxes
+  - name: cats-cars
+    path: ../../shared/data/cats-cars
+    modality: opt
+    resolution_m: 0.1
+    absent: *not-in-streets
+    samples: *boxes
   - name: ucm
     path: ../../shared/data/ucm
     modality: opt
     resolution_m: 0.3
-    rename: {tanks: storage tank, cars: vehicle, dock: harbor, court: tennis court, baseballdiamond: baseball diamond, denseresidential: dense residential, golfcourse: golf course, mediumresidential: medium residential, mobilehomepark: mobile home park, parkinglot: parking lot, sparseresidential: sparse residential, storagetanks: storage tanks, tenniscourt: tennis court}
-    absent: [airplane, ship, storage tank, vehicle, harbor, baseball diamond, tennis court, ground track field]
-  - {name: resisc12, path: ../../shared/data/resisc12, modality: opt, absent: [airplane, baseball diamond, ground track field]}
+    rename:
+      {tanks: storage tank, cars: vehicle, dock: harbor, court: tennis court,
+       baseballdiamond: baseball diamond, denseresidential: dense residential,
+       golfcourse: golf course, mediumresidential: medium residential,
+       mobilehomepark: mobile home park, parkinglot: parking lot,
+       sparseresidential: sparse residential, storagetanks: storage tanks,
+       tenniscourt: tennis court}
+    absent:
+      [airplane, ship, storage tank, vehicle, harbor, baseball diamond, tennis court,
+       ground track field]
+    samples:
+      {caption: 16, classify: 4, vqa: 7, caption-paper: 7, classify-paper: 3, vqa-paper: 3,
+       decide: 0.3}
+  - name: resisc12
+    path: ../../shared/data/resisc12
+    modality: opt
+    absent: [airplane, baseball diamond, ground track field]
+    samples: {caption: 5, classify: 5, vqa: 2, caption-paper: 2, classify-paper: 3}
+  - name: rsvqa-lr
+    path: ../../shared/data/rsvqa-lr
+    modality: opt
+    samples: {vqa: 3, vqa-paper: 2}
+  - {name: rsvqa-hr, path: ../../shared/data/rsvqa-hr, modality: opt}
+
+  - {name: isaid, path: ../data/isaid, optional: true, modality: opt, ignore: [harbor]}
+  - {name: sen2ships, path: ../data/sen2ships, optional: true, modality: opt, resolution_m: 10,
+     absent: [vehicle, tennis court, basketball court]}
+  - {name: planet-ships, path: ../data/planet-ships, optional: true, modality: opt,
+     resolution_m: 3, absent: [vehicle]}
+  - {name: kaggle-ships, path: ../data/kaggle-ships, optional: true, modality: opt, absent: *inland}
+  - {name: ships-more, path: ../data/ships-more, optional: true, modality: opt, absent: *inland}
+  - {name: oil-tanks-more, path: ../data/oil-tanks-more, optional: true, modality: opt,
+     absent: *inland}
+  - {name: psu-cars, path: ../data/psu-cars, optional: true, modality: opt,
+     resolution_m: [0.03, 0.15], absent: [airplane, ship]}
+  - {name: hrsid, path: ../data/hrsid36, optional: true, modality: sar, resolution_m: [0.5, 3],
+     scene: ship}
+  - {name: s1-land-whole, path: ../data/s1-land-whole, optional: true, modality: sar,
+     scene: land, absent: [ship]}
+  - name: aid
+    path: ../data/aid
+    optional: true
+    modality: opt
+    samples: &scenes {classify: 4, classify-paper: 1.5, vqa: 0.5}
+  - {name: rsscn7, path: ../data/rsscn7, optional: true, modality: opt, absent: [airplane, ship],
+     samples: *scenes}
+  - {name: resisc12-more, path: ../data/resisc12-more, optional: true, modality: opt,
+     absent: [airplane], samples: *scenes}
+  # Six classes that nothing is trained on.
+  - {name: aid-unseen, path: ../data/aid-unseen, optional: true, modality: opt}
+
 build:
   output: ../runs/dataset
   splits: [train]
+  routes: 200000
   drop_leaks: true
+  workers: 2
+
+train:
+  output: ../runs/bundled
+  workers: 10
+  stages:
+    replay: {kind: replay, images: 3000, prompts_per_image: 4, batch: 4096, share: 0.04}
+    generation:
+      kind: language
+      modes: [paper]
+      tasks: [caption, classify, detect]
+      minutes: 1.2
+      batch: 64
+      lr: 2.0e-3
+      min_lr: 2.0e-4
+      warmup: 0.08
+      embeddings_rate: 0.04
+      balance: 0.5
+      max_tokens: 640
+    heads:
+      kind: heads
+      views:
+        {ucm: 8, resisc12: 3, aid: 3, rsscn7: 3, resisc12-more: 3, ssdd: 2, hrsid: 6, s1-land: 12,
+         s1-land-whole: 12, sar-aircraft: 5, hit-uav: 0.5, isdd: 1}
+    instruction:
+      kind: language
+      embeddings: false
+      cache: true
+      minutes: 6
+      batch: 192
+      lr: 3.0e-3
+      weight_decay: 0.01
+      trajectory_rate: 0.35
+      balance: 0.6
+      max_tokens: 720
+
+eval:
+  output: ../runs/scores
+  rows:
+    - {exam: detect, sources: [ssdd], ways: &all [grounded, paper, wrong-image, untuned]}
+    - {exam: detect, sources: [hit-uav], ways: &both [grounded, paper]}
+    - {exam: detect, sources: [isdd], ways: *both}
+    - {exam: detect, sources: [vhr10], ways: *both}
+    - {exam: detect, sources: [hrplanes], ways: *both}
+    - {exam: detect, sources: [ships], ways: *both}
+    - {exam: detect, sources: [oil-tanks]}
+    - {exam: detect, sources: [aerial-cars]}
+    - {exam: empty, sources: [s1-land], only: [ship]}
+    - {exam: empty, sources: [ships], only: [ship]}
+    - {exam: empty, sources: [ucm], only: [ship, airplane, storage tank]}
+    - {exam: blank}
+    - {exam: robust, sources: [ssdd], max_images: 100}
+    - {exam: robust, sources: [hit-uav], max_images: 100, changes: [half, double, black-hot, turned]}
+    - {exam: robust, sources: [isdd], max_images: 100, changes: [half, double, black-hot, turned]}
+    - {exam: robust, sources: [vhr10], changes: [half, double, grey, turned]}
+    - {exam: classify, sources: [ucm], ways: *all}
+    - {exam: classify, name: classify/sar, sources: [ssdd, sar-aircraft, s1-land], chip_px: 96, max_images: 150, ways: *both}
+    - {exam: classify, name: classify/ir, sources: [hit-uav, isdd], max_images: 100, ways: *both}
+    - {exam: caption, sources: [ucm], ways: *all}
+    - {exam: caption-facts, sources: [ssdd], max_images: 60, ways: *both}
+    - {exam: caption-facts, sources: [hit-uav], max_images: 60, ways: *both}
+    - {exam: caption-facts, sources: [isdd], max_images: 60, ways: *both}
+    - {exam: vqa, sources: [rsvqa-lr], only: [presence, comp], per_image: 30, ways: *all}
+    - {exam: vqa, sources: [rsvqa-hr], only: [presence, comp], per_image: 20, ways: *both}
+    - {exam: route}
+    - {exam: relate, name: relate, sources: [vhr10, hit-uav], max_images: 100, ways: *all}
+    - {exam: decompose, name: decompose, sources: [vhr10, hit-uav, ssdd], max_images: 60, ways: *all}
+    - {exam: plan, name: plan, sources: &flown [vhr10, hrplanes, ships, ssdd, hit-uav], max_images: 100, per_image: 1, ways: *both}
+    - {exam: decide, name: decide, sources: *flown, max_images: 50, per_image: 1, ways: *both}

@@ -41,8 +41,11 @@ def find_peaks(maps: Floats, class_id: int, min_score: float) -> Peaks:
     columns = (2 * column + sub_column + near % 3 - 1).clip(0, 2 * logits.shape[3] - 1)
     around = logits[rows % 2, columns % 2, rows // 2, columns // 2]
     top = around[4] >= around.max(axis=0)
-    rows, columns = rows[4, top], columns[4, top]
-    reach_px = np.exp(cells[:4, rows % 2, columns % 2, rows // 2, columns // 2].T.clip(max=8))
-    centres_px = (np.stack([columns, rows], axis=1) + 0.5) * STRIDE_PX
-    xyxy_px = np.hstack([centres_px - reach_px[:, :2], centres_px + reach_px[:, 2:]])
-    return Peaks(xyxy_px, 1 / (1 + np.exp(-around[4, top])), np.full(len(rows), class_id))
+    rows, columns, around = rows[:, top], columns[:, top], around[:, top]
+    reach_px = np.exp(cells[:4, rows % 2, columns % 2, rows // 2, columns // 2].clip(max=8))
+    centres_px = (np.stack([columns, rows]) + 0.5) * STRIDE_PX
+    xyxy_px = np.concatenate([centres_px - reach_px[:2], centres_px + reach_px[2:]])
+    # Neighbours that are nearly as sure see the same object, and their mean box is steadier.
+    votes = np.exp(2 * (around - around[4]))
+    xyxy_px = (xyxy_px * votes).sum(axis=1) / votes.sum(axis=0)
+    return Peaks(xyxy_px.T, 1 / (1 + np.exp(-around[4])), np.full(top.sum(), class_id))

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Self
 
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -116,4 +116,4 @@ class Detector(nn.Module):
             for name, tensor in self.state_dict().items()
         }
         with atomic_path(path) as scratch:
-            save_file(tensors, scratch)
+            scratch.write_bytes(save(tensors))

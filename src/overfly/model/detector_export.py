@@ -1,7 +1,10 @@
 """Export of the detector to int8 ONNX, one graph per modality."""
 
+import logging
 import tempfile
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -39,12 +42,23 @@ class _Crops(CalibrationDataReader):
         return {"x": x}
 
 
+@contextmanager
+def quiet() -> Iterator[None]:
+    """The exporter and the quantiser warn of things that are no concern of a user's."""
+    logging.disable(logging.WARNING)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logging.disable(logging.NOTSET)
+
+
 def export_detector(
     detector: Detector, modality: Modality, crops: Sequence[Pixels], path: Path
 ) -> None:
     """Write a graph from (1, height, width, 3) uint8 to dense maps, calibrated on `crops`."""
     cells = torch.export.Dim.DYNAMIC
-    with tempfile.TemporaryDirectory() as folder, atomic_path(path) as scratch:
+    with tempfile.TemporaryDirectory() as folder, atomic_path(path) as scratch, quiet():
         full = Path(folder) / "float.onnx"
         torch.onnx.export(
             _OneModality(detector, modality).eval(),

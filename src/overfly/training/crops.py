@@ -68,8 +68,10 @@ class Crops:
         rows: range,
         seed: int,
         zoom: float,
+        plain: float,
     ) -> None:
-        self._size_px, self._rows, self._seed, self._zoom = size_px, rows, seed, zoom
+        self._size_px, self._rows, self._seed = size_px, rows, seed
+        self._zoom, self._plain = zoom, plain
         self._pools: dict[Modality, tuple[list[_Pool], Floats]] = {}
         for modality in MODALITIES:
             own = [(_Pool(p), weight) for p, weight in sources if p[0].modality == modality]
@@ -109,18 +111,20 @@ class Crops:
         if rng.random() < 0.015:
             crop = vary_look(nothing_like(crop, rng), modality, rng)
             return crop, np.zeros((0, 6), np.float32), np.ones_like(complete)
-        parts = []
+        parts, plain = [], rng.random() < self._plain
         small = min(picture.pixels.shape[:2]) < size
         for x1, y1, x2, y2 in _panes(size, rng, split=rng.random() < (0.8 if small else 0.4)):
-            crop[y1:y2, x1:x2], boxes = _cut(picture, (x2 - x1, y2 - y1), self._zoom, rng)
+            crop[y1:y2, x1:x2], boxes = _cut(picture, (x2 - x1, y2 - y1), self._zoom, plain, rng)
             parts.append(boxes + np.array([x1, y1, x1, y1, 0, 0]))
             complete = complete & picture.complete
             # A neighbour from another source may join if it labels no less.
             picture = self._pool(modality, rng).draw(rng)
             if (complete & ~picture.complete).any():
                 picture = pool.draw(rng)
-        crop, boxes = vary_look(crop, modality, rng), np.concatenate(parts)
-        if rng.random() < 0.06:
+        boxes = np.concatenate(parts)
+        if not plain or rng.random() < 0.3:
+            crop = vary_look(crop, modality, rng)
+        if rng.random() < 0.05:
             boxes = _blank_wedge(crop, boxes, rng)
         return crop, _capped(boxes), complete
 
@@ -133,12 +137,16 @@ def _panes(size: int, rng: Generator, split: bool) -> list[tuple[int, int, int, 
 
 
 def _cut(
-    picture: Picture, size_px: tuple[int, int], max_zoom: float, rng: Generator
+    picture: Picture, size_px: tuple[int, int], max_zoom: float, plain: bool, rng: Generator
 ) -> tuple[Pixels, Floats]:
-    """A turned and zoomed piece, usually around an object, with (n, 6) boxes for the loss."""
+    """A turned and zoomed piece, usually around an object, with (n, 6) boxes for the loss.
+
+    A plain piece stays upright and near its own scale, since up means something in oblique views.
+    """
+    max_zoom = min(max_zoom, 1.2) if plain else max_zoom
     objects = picture.boxes[picture.boxes[:, 4] >= 0, :4]
     extent_px, pane_px = np.array(picture.pixels.shape[1::-1]), np.array(size_px)
-    zoom = max_zoom ** (rng.uniform(-1, 1) * (1 if rng.random() < 0.6 else 0.3))
+    zoom = max_zoom ** (rng.uniform(-1, 1) * (1 if rng.random() < 0.75 else 0.3))
     centre_px = rng.random(2) * extent_px
     if len(objects) and rng.random() < 0.75:
         anchor = objects[rng.integers(len(objects))]
@@ -148,11 +156,12 @@ def _cut(
         zoom = max(zoom, min(1, 8 / length_px))
         slack_px = np.maximum(pane_px.min() / zoom - length_px, 0) / 2
         centre_px = centres(anchor) + rng.uniform(-1, 1, 2) * slack_px
-    exact = rng.random() < 0.75
-    angle = np.pi / 2 * (rng.integers(4) if exact else rng.uniform(0, 4))
+    exact = plain or rng.random() < 0.65
+    angle = 0 if plain else np.pi / 2 * (rng.integers(4) if exact else rng.uniform(0, 4))
     turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
     squash = np.exp(rng.normal(0, 0.05))
-    linear = zoom * turn * [squash * rng.choice((-1, 1)), 1 / squash]
+    mirror = -1 if rng.random() < (0.25 if plain else 0.5) else 1
+    linear = zoom * turn * [squash * mirror, 1 / squash]
     half_px = np.abs(np.linalg.inv(linear)) @ pane_px / 2
     # Keep most of the piece inside the picture.
     margin_px = np.minimum(half_px * (0.9 if exact else 0.6), extent_px / 2)

@@ -36,6 +36,13 @@ class DetectorStage(Schedule):
     weights: dict[str, PositiveFloat] = {}
     crop_px: int = Field(384, ge=64, multiple_of=32)
     max_zoom: float = Field(2.2, ge=1)
+    # The share of crops that are hardly augmented.
+    plain: float = Field(0.4, ge=0, le=1)
+
+    def takes(self, record: Record) -> bool:
+        """Whether the record is from one of the stage's sources, and says anything of objects."""
+        drawn = record.source in self.weights or not self.weights
+        return drawn and bool(record.complete or record.labels)
 
 
 def train_detector(
@@ -45,8 +52,7 @@ def train_detector(
 
     New classes join the checkpoint's list. None is supported until `calibrate` has run.
     """
-    used = [r for r in records if r.split == "train" and (r.complete or r.labels)]
-    used = [r for r in used if r.source in stage.weights or not stage.weights]
+    used = [r for r in records if r.split == "train" and stage.takes(r)]
     if not any(record.labels for record in used):
         raise InputError("No training image has a box. Add a source with boxes, or drop the stage.")
     config = checkpoint.config.detector = checkpoint.config.detector or DetectorConfig(classes=[])
@@ -58,7 +64,7 @@ def train_detector(
         for name, pictures in _decode(used, config.classes, run).items()
     ]
     rows = run.share(stage.batch)
-    crops = Crops(sources, stage.crop_px, stage.batch, rows, run.seed, stage.max_zoom)
+    crops = Crops(sources, stage.crop_px, stage.batch, rows, run.seed, stage.max_zoom, stage.plain)
     # OpenCV's own threads would only compete with the workers and with torch.
     cv2.setNumThreads(0)
     torch.backends.cudnn.benchmark = True

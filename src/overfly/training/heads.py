@@ -21,6 +21,8 @@ from overfly.training.loop import Run
 from overfly.training.views import encode_all
 
 log = logging.getLogger(__name__)
+# What `finetune` needs to add scenes without forgetting these, when their images are not at hand.
+MEANS_FILE = "scene-means.safetensors"
 _PENALTIES = (1e-2, 3e-3, 1e-3, 3e-4, 1e-4)
 _MIN_CROP_PX = 48
 
@@ -38,28 +40,23 @@ class HeadsStage(Strict):
 
 def train_heads(
     stage: HeadsStage, records: Iterable[Record], model: VisionLanguageModel, run: Run
-) -> None:
-    """Replace the model's heads and their labels in its config."""
-    rng, shown, views = random.Random(run.seed), [], []
-    for record in records:
-        times = stage.views.get(record.source, 0) if stage.views else 1
-        if record.split != "test" and (record.scene or record.contains is not None):
-            for copy in range(
-                int((times if record.split == "train" else min(times, 1)) + rng.random())
-            ):
-                shown.append(record)
-                views.append(_view(record, rng, varied=copy > 0 or times < 1))
+) -> dict[str, Tensor]:
+    """Replace the model's heads and their labels in its config. Give the tensors of MEANS_FILE."""
+    shown, views = _views(stage, records, random.Random(run.seed))
     if not any(record.split == "train" for record in shown):
         raise InputError("No training image has a scene or contents. Drop the heads stage.")
-    features = torch.stack([pooled for _, _, pooled in encode_all(model, views, 1, run)])
+    features = torch.stack([pooled for _, _, pooled in encode_all(model, views, 1, run)]).cpu()
     config = model.config
     config.scenes = sorted({(r.modality, r.scene) for r in shown if r.scene and r.split == "train"})
     config.contents = sorted({name for r in shown for name in r.contains or []})
-    model.heads = nn.ModuleDict()
+    model.heads, means = nn.ModuleDict(), {}
     if config.scenes:
         rows = [i for i, r in enumerate(shown) if (r.modality, r.scene) in config.scenes]
         own = [shown[row] for row in rows]
-        loss = partial(_scene_loss, *_scene_targets(own, config.scenes, features.device))
+        targets, foreign = _scene_targets(own, config.scenes)
+        train = [index for index, record in enumerate(own) if record.split == "train"]
+        means = _means(features[rows][train], targets[train], len(config.scenes))
+        loss = partial(_scene_loss, targets, foreign)
         model.heads["scenes"] = _fit(features[rows], own, len(config.scenes), loss)
     if config.contents:
         rows = [i for i, r in enumerate(shown) if r.contains is not None]
@@ -67,6 +64,30 @@ def train_heads(
         present = np.array([np.isin(config.contents, r.contains or []) for r in own])
         loss = partial(_contents_loss, torch.tensor(present).to(features))
         model.heads["contents"] = _fit(features[rows], own, len(config.contents), loss)
+    return means
+
+
+def _means(features: Tensor, targets: Tensor, scenes: int) -> dict[str, Tensor]:
+    means = torch.stack([features[targets == scene].mean(0) for scene in range(scenes)])
+    return {
+        "means": means.half(),
+        "spread": (features - means[targets]).std(0, correction=0).half(),
+    }
+
+
+def _views(
+    stage: HeadsStage, records: Iterable[Record], rng: random.Random
+) -> tuple[list[Record], list[View]]:
+    shown, views = [], []
+    for record in records:
+        if record.split == "test" or (record.scene is None and record.contains is None):
+            continue
+        times = stage.views.get(record.source, 0) if stage.views else 1
+        times = times if record.split == "train" else min(times, 1)
+        for copy in range(int(times + rng.random())):
+            shown.append(record)
+            views.append(_view(record, rng, varied=copy > 0 or rng.random() > times))
+    return shown, views
 
 
 def _view(record: Record, rng: random.Random, varied: bool) -> View:
@@ -88,12 +109,12 @@ def _view(record: Record, rng: random.Random, varied: bool) -> View:
 
 
 def _scene_targets(
-    records: Sequence[Record], scenes: Sequence[tuple[str, str]], device: torch.device
+    records: Sequence[Record], scenes: Sequence[tuple[str, str]]
 ) -> tuple[Tensor, Tensor]:
     """Each record's scene, and the scenes of other modalities, which it is never compared with."""
     targets = [scenes.index((record.modality, record.scene or "")) for record in records]
     foreign = [[modality != record.modality for modality, _ in scenes] for record in records]
-    return torch.tensor(targets, device=device), torch.tensor(foreign, device=device)
+    return torch.tensor(targets), torch.tensor(foreign)
 
 
 def _scene_loss(targets: Tensor, foreign: Tensor, logits: Tensor, rows: Tensor) -> Tensor:
@@ -106,13 +127,13 @@ def _contents_loss(present: Tensor, logits: Tensor, rows: Tensor) -> Tensor:
 
 def _fit(features: Tensor, records: Sequence[Record], outputs: int, loss: Loss) -> nn.Linear:
     """Logistic regression on standardised features, with the penalty that suits `val` best."""
-    train = torch.tensor([record.split == "train" for record in records], device=features.device)
+    train = torch.tensor([record.split == "train" for record in records])
     judged = train if train.all() else ~train
     mean, spread = features[train].mean(0), features[train].std(0, correction=0) + 1e-3
     standard = (features - mean) / spread
     fits = []
     for penalty in _PENALTIES[:3] if train.all() else _PENALTIES:
-        head = _regress(standard[train], outputs, partial(loss, rows=train), penalty)  # type: ignore[call-arg]
+        head = regress(standard[train], outputs, partial(loss, rows=train), penalty)  # type: ignore[call-arg]
         fits.append((loss(head(standard[judged]), judged).item(), penalty, head))
     error, penalty, head = min(fits, key=lambda fit: fit[0])
     log.info("A head of %d outputs: penalty %g, loss %.3f", outputs, penalty, error)
@@ -121,10 +142,10 @@ def _fit(features: Tensor, records: Sequence[Record], outputs: int, loss: Loss) 
     return head
 
 
-def _regress(
+def regress(
     features: Tensor, outputs: int, loss: Callable[[Tensor], Tensor], penalty: float
 ) -> nn.Linear:
-    head = nn.Linear(features.shape[1], outputs, device=features.device)
+    head = nn.Linear(features.shape[1], outputs)
     nn.init.zeros_(head.weight)
     optimiser = torch.optim.LBFGS(
         head.parameters(), max_iter=150, history_size=10, line_search_fn="strong_wolfe"

@@ -46,8 +46,6 @@ class LanguageStage(Schedule):
     # Factors on the learning rate.
     embeddings_rate: float = 1
     trajectory_rate: float = 1
-    # Compile the language model's layers, which pays on a GPU.
-    compile: bool = False
 
     def takes(self, sample: Sample) -> bool:
         """Whether the stage trains on a sample."""
@@ -77,9 +75,6 @@ def train_language(
     places, tokens = _cache(model, list(views), stage.tiles, run)
     model.heads.requires_grad_(False)
     model.embeddings.requires_grad_(stage.embeddings)
-    if stage.compile:
-        for layer in model.base.language.layers:
-            layer.compile(dynamic=True)
     optimise(
         _Loss(model, tokens, run.accelerator),
         _Batches(usable, stage, model.backbone, places, run.share(stage.batch), run.seed),

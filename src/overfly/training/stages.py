@@ -8,19 +8,21 @@ from pathlib import Path
 
 import torch
 from accelerate import Accelerator, DistributedDataParallelKwargs
+from safetensors.torch import save
 
 from overfly.core.checkpoint import CONFIG_FILE, Checkpoint
 from overfly.core.config import CheckpointConfig, LanguageConfig
 from overfly.core.errors import InputError
-from overfly.core.files import write_text
+from overfly.core.files import atomic_path, write_text
 from overfly.core.progress import Progress, silent
 from overfly.datasets.sample import Sample
 from overfly.datasets.store import Dataset
+from overfly.engines.language import find_graphs
 from overfly.model.parts import part_path
 from overfly.model.vision_language import VisionLanguageModel
 from overfly.training.calibrate import CalibrateStage, calibrate
 from overfly.training.detector import DetectorStage, train_detector
-from overfly.training.heads import HeadsStage, train_heads
+from overfly.training.heads import MEANS_FILE, HeadsStage, train_heads
 from overfly.training.language import LanguageStage, Samples, train_language
 from overfly.training.loop import Run
 from overfly.training.recipe import Recipe, Stage, TrainSettings
@@ -57,6 +59,10 @@ def train(recipe: Recipe, only: Sequence[str] = (), progress: Progress = silent)
             write_text(state.with_suffix(".done"), "")
             run.state_path.unlink(missing_ok=True)
         accelerator.wait_for_everyone()
+    if accelerator.is_main_process and find_graphs(checkpoint) is None:
+        from overfly.model.graphs import export_graphs
+
+        export_graphs(checkpoint.config.language, checkpoint.folder)
     return checkpoint
 
 
@@ -76,9 +82,9 @@ def new_accelerator(precision: str = "auto") -> Accelerator:
 
 def start_checkpoint(output: Path, start: str | None, model: LanguageConfig) -> Checkpoint:
     """Open a run's output folder, first making it as a copy of `start`, or empty."""
-    if not (output / STATE).is_dir() and output.exists():
-        if output.is_file() or any(output.iterdir()):
-            raise InputError(f"{output} is in use and holds no training run. Choose another.")
+    occupied = output.is_file() or any(output.glob("*"))
+    if occupied and not (output / STATE).is_dir():
+        raise InputError(f"{output} is in use and holds no training run. Choose another.")
     if not (output / CONFIG_FILE).exists():
         config = CheckpointConfig(language=model)
         (output / STATE).mkdir(parents=True, exist_ok=True)
@@ -105,13 +111,14 @@ def load_model(checkpoint: Checkpoint, run: Run, trained: bool = True) -> Vision
 
 def _is_done(state: Path, stage: Stage) -> bool:
     begun = state.with_suffix(".json")
-    if begun.exists() and begun.read_text() != stage.model_dump_json():
-        if state.with_suffix(".done").exists() or state.with_suffix(".safetensors").exists():
-            raise InputError(
-                f"The stage {state.name!r} ran in {state.parents[1]} with other settings. "
-                "Give it a new name to go on from those weights, or choose another train.output."
-            )
-    return state.with_suffix(".done").exists()
+    done = state.with_suffix(".done").exists()
+    has_results = done or state.with_suffix(".safetensors").exists()
+    if has_results and type(stage).model_validate_json(begun.read_bytes()) != stage:
+        raise InputError(
+            f"The stage {state.name!r} ran in {state.parents[1]} with other settings. "
+            "Give it a new name to go on from those weights, or choose another train.output."
+        )
+    return done
 
 
 def _run_stage(
@@ -127,7 +134,11 @@ def _run_stage(
             train_detector(stage, dataset.records("train"), checkpoint, run)
         case CalibrateStage():
             resolutions_m = {source.name: source.resolution_range_m for source in recipe.sources}
-            calibrate(stage, dataset.records(), checkpoint, resolutions_m, run.progress)
+            taught = [s for s in settings.stages.values() if isinstance(s, DetectorStage)]
+            records = (
+                r for r in dataset.records() if any(s.takes(r) for s in taught) or not taught
+            )
+            calibrate(stage, records, checkpoint, resolutions_m, run.progress)
         case ReplayStage():
             base = load_model(checkpoint, run, trained=False)
             made = make_replay(stage, dataset.records("train"), base, run)
@@ -135,7 +146,9 @@ def _run_stage(
             write_text(settings.output / STATE / f"{run.name}.jsonl", lines)
         case HeadsStage():
             model = load_model(checkpoint, run)
-            train_heads(stage, dataset.records(), model, run)
+            means = train_heads(stage, dataset.records(), model, run)
+            with atomic_path(checkpoint.folder / MEANS_FILE) as scratch:
+                scratch.write_bytes(save(means))
             model.save(checkpoint.folder, ["heads"])
             checkpoint.save_config()
         case LanguageStage():
