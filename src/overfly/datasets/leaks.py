@@ -24,7 +24,9 @@ def leaked_images(records: Iterable[Record], drop: bool) -> set[Path]:
     # A temporary database spills to disk, so memory stays flat.
     database = sqlite3.connect("")
     database.execute("CREATE TABLE seen (content, split, image)")
-    rows = ((fingerprint(r.image), r.split, str(r.image)) for r in records)
+    # CityNav's `val_seen` flies new episodes over the training maps, by design.
+    own = (record for record in records if not (record.episodes and record.split == "val"))
+    rows = ((fingerprint(record.image), record.split, str(record.image)) for record in own)
     database.executemany("INSERT INTO seen VALUES (?, ?, ?)", rows)
     database.execute("CREATE INDEX by_content ON seen (content)")
     pairs = database.execute(

@@ -88,7 +88,7 @@ def _side_px(pairs: list[tuple[Record, shapely.Geometry]], shrink: int, length_p
     """The largest blocks of which enough have labels, so that some can be held out."""
     centres_px = [boxes.centres(_boxes_in(*pair)) for pair in pairs]
     sides_px = [side * shrink for side in _BLOCK_SIDES_PX]
-    sides_px = [side for side in sides_px if side >= 4 * length_px] or sides_px[:1]
+    sides_px = [side for side in sides_px if side >= 2.5 * length_px] or sides_px[:1]
     for side_px in sides_px:
         if sum(len(np.unique(own // side_px, axis=0)) for own in centres_px) >= ENOUGH_IMAGES:
             break

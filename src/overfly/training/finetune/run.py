@@ -37,7 +37,7 @@ def finetune(
     with _staged(options.output) as folder, tempfile.TemporaryDirectory() as blocks:
         checkpoint = start_checkpoint(folder, str(start.folder), start.config.language)
         job = Job(options, start, checkpoint, progress)
-        lessons, records = _plan(labels, job, Path(blocks))
+        lessons, records = plan(labels, job, Path(blocks))
         outcomes = []
         with stop_on_interrupt(job.stop):
             for done, lesson in enumerate(lessons):
@@ -68,7 +68,7 @@ def _check_output(output: Path, start: Checkpoint) -> None:
         raise InputError(f"{output} holds the bundled weights. Choose a new folder with -o.")
 
 
-def _plan(labels: Labels, job: Job, blocks: Path) -> tuple[list[Lesson], list[Record]]:
+def plan(labels: Labels, job: Job, blocks: Path) -> tuple[list[Lesson], list[Record]]:
     """What there is to learn, and the records in their splits."""
     records, lessons = labels.records, list[Lesson]()
     origins = [_origin(record, record.image) for record in records]
