@@ -15,6 +15,7 @@ from overfly.cli.info import info
 from overfly.cli.output import note
 from overfly.cli.plan import plan
 from overfly.cli.reason import decompose, relate
+from overfly.cli.serve import serve
 from overfly.cli.workshop import build, evaluate, finetune, train
 from overfly.core.errors import OverflyError
 
@@ -31,6 +32,7 @@ COMMANDS: list[Callable[..., None]] = [
     decompose,
     plan,
     decide,
+    serve,
     finetune,
     build,
     train,
