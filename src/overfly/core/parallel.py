@@ -38,4 +38,4 @@ def map_in_order(work: Callable[[Item], Result], items: Sequence[Item]) -> Itera
         while pending:
             yield pending.popleft().result()
     finally:
-        pool.shutdown(cancel_futures=True)
+        pool.shutdown(wait=False, cancel_futures=True)

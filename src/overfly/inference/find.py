@@ -155,8 +155,9 @@ class Scan:
                 )
                 parts += [found.take(~cut), *self._look_again(found.take(cut), window.view_px)]
         found = join(parts)
+        found = found._replace(scores=found.scores * self._trust(found))
         least = np.minimum(self._classes.min_scores, self._classes.sure_scores)[found.class_ids]
-        return found.take((found.scores >= least) & self._suits_scale(found))
+        return found.take(found.scores >= least)
 
     def _look_again(self, pieces: Candidates, view_px: Box) -> Iterable[Candidates]:
         """See whole each object that a seam cuts, in a small view of its own."""
@@ -188,12 +189,16 @@ class Scan:
         found = Candidates(xyxy_px, peaks.scores, peaks.class_ids, np.full(len(shares), shrink))
         return found.take((boxes.sizes(xyxy_px) >= 1).all(axis=1) & _on_data(shares, valid))
 
-    def _suits_scale(self, found: Candidates) -> Mask:
-        """A class's coarser scales add only what is too large for its finer ones."""
+    def _trust(self, found: Candidates) -> Floats:
+        """A class's coarser scales add only what is too large for its finer ones.
+
+        Trust starts at a half for the largest size learnt, and is full at twice that size.
+        """
         finest = np.array([self._shrinks.get(label, [0])[0] for label in self._classes.labels])
-        size_px = boxes.sizes(found.xyxy_px).max(axis=1) / found.shrinks * scales.STEP
-        large = size_px >= self._classes.largest_px[found.class_ids]
-        return large | (found.shrinks == finest[found.class_ids])
+        finer_px = boxes.sizes(found.xyxy_px).max(axis=1) / found.shrinks * scales.STEP
+        excess = finer_px / self._classes.largest_px[found.class_ids]
+        trust = np.where(excess < 1, 0, np.minimum(excess / 2, 1))
+        return np.where(found.shrinks == finest[found.class_ids], 1, trust)
 
     def _detections(self, found: Candidates) -> Detections:
         labels = self._classes.labels[found.class_ids]

@@ -15,6 +15,8 @@ _SAME_OBJECT = 0.5
 _SAME_BOX = 0.7
 # The share of a box that lies in another, past which it is a part of it.
 _NESTED = 0.85
+# A whole object displaces a part of it unless it scores less than this share of the part.
+_WHOLE_SHARE = 0.8
 
 
 class Candidates(NamedTuple):
@@ -61,6 +63,7 @@ def merge(found: Candidates, sure_scores: Floats, networks: NDArray[np.str_]) ->
     beats |= rivals & (overlap > _SAME_BOX) & (a.scores >= sure_scores[a.class_ids])
     # A fine scale can be surer of one end of a large object than a coarse one is of the whole.
     whole = same_class & (b.shrinks > a.shrinks) & (b.scores >= sure_scores[b.class_ids])
+    whole &= b.scores >= a.scores * _WHOLE_SHARE
     whole &= (overlap <= _SAME_OBJECT) & _is_part(a, b)
     keep = np.ones(len(shapes), bool)
     keep[better[whole]] = False

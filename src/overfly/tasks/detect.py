@@ -9,7 +9,6 @@ from overfly.core.answer import Answer
 from overfly.core.config import DetectorConfig
 from overfly.core.detections import Detections
 from overfly.core.errors import SetupError
-from overfly.core.modality import MODALITY_NAMES
 from overfly.core.progress import Progress, silent
 from overfly.core.words import tally
 from overfly.imagery.scene import Scene
@@ -17,7 +16,7 @@ from overfly.inference.area import Area
 from overfly.inference.find import Scan
 from overfly.inference.merge import Candidates
 from overfly.inference.operations import Operations
-from overfly.tasks.detect_scope import plurals, too_small, why_not
+from overfly.tasks.detect_scope import plurals, too_small, why_not, why_nothing
 
 
 def detect(
@@ -37,15 +36,17 @@ def detect(
     scan = Scan(scene, operations.detector, config, classes, min_score, area)
     if scene.declined:
         return _declined(scene, scene.declined)
-    learnt = list(config.supported(scene.modality))
+    refusal = why_not(scene, config, *classes) if classes else None
     if not scan.searched:
-        nothing = f"This model finds nothing in {MODALITY_NAMES[scene.modality]} images."
-        return _declined(scene, why_not(scene, config, *(classes or learnt)) or nothing)
+        return _declined(scene, refusal or why_nothing(scene, config))
     if not scan.windows:
         return _declined(scene, f"No part of {scene.name} is in the area to search.")
     found = scan.finish(parts or [scan.look_through(scan.windows, progress)])
-    refusal = why_not(scene, config, *classes) if classes else None
-    small = [] if classes else [label for label in learnt if label not in scan.searched]
+    small = (
+        []
+        if classes
+        else [label for label in config.supported(scene.modality) if label not in scan.searched]
+    )
     words = describe(found, scan.searched, " in the area" if area else "")
     return Answer(
         image=scene.name,

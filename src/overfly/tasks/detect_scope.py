@@ -38,6 +38,19 @@ def why_not(scene: Scene, config: DetectorConfig, *labels: str) -> str | None:
     return " ".join(parts)
 
 
+def why_nothing(scene: Scene, config: DetectorConfig) -> str:
+    """Why no class at all can be searched for."""
+    learnt = config.supported(scene.modality).values()
+    if not learnt:
+        return f"I have not learnt to find anything in {MODALITY_NAMES[scene.modality]} images."
+    easiest = max(learnt, key=scales.coarsest_m)
+    return (
+        f"The objects that I can find cannot be seen at {_metres(scene.resolution_m or 0)} per "
+        f"pixel. Even {plural(easiest.label)} take about {_metres(scales.coarsest_m(easiest))} "
+        "per pixel or finer."
+    )
+
+
 def too_small(scene: Scene, labels: Iterable[str]) -> str:
     """The sentence for classes that a scene is too coarse for."""
     return sentence(

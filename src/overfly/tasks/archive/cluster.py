@@ -7,12 +7,13 @@ import pickle
 import shutil
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from overfly.core.errors import InputError, OverflyError, SetupError
+from overfly.core.errors import InputError, SetupError
 from overfly.core.parallel import THREADS_VARIABLE
 from overfly.core.progress import Progress, silent
 from overfly.inference.merge import Candidates
@@ -38,9 +39,9 @@ _Outcome = Report | int | Candidates
 
 
 class _Worker:
-    def __init__(self, search: Search) -> None:
+    def __init__(self, search: Search, variables: dict[str, str]) -> None:
         # Ray gives each worker one core.
-        os.environ[THREADS_VARIABLE] = "1"
+        os.environ.update(variables | {THREADS_VARIABLE: "1"})
         self._search = search
         self._searcher: Searcher | None = None
 
@@ -48,8 +49,8 @@ class _Worker:
         part = pickle.loads(row["part"])
         try:
             outcome = self._work(part)
-        except OverflyError as error:
-            outcome = Report(part.job, error=str(error))
+        except Exception as error:  # Whatever one file does, the others still count.
+            outcome = Report.of_failure(part.job, error)
         return {"outcome": pickle.dumps((part.job, outcome))}
 
     def _work(self, part: _Part) -> _Outcome:
@@ -68,21 +69,27 @@ def report_on_ray(
     address: str, search: Search, jobs: Sequence[Job], progress: Progress = silent
 ) -> Iterator[Report]:
     """Reports as they come. Every worker must see the images and the model at the same paths."""
-    with _connected(address):
+    with _connected(address) as variables:
+        work = partial(_map, search, variables)
         large: dict[Job, range] = {}
-        for job, outcome in _map(search, [_Part(job) for job in jobs]):
+        for job, outcome in work([_Part(job) for job in jobs]):
             if isinstance(outcome, int):
                 large[job] = range(0, outcome, WINDOWS_PER_PART)
             else:
                 yield outcome
         if large:
-            yield from _report_large(search, large, progress)
+            yield from _report_large(Searcher(search), work, large, progress)
 
 
-def _report_large(search: Search, starts: dict[Job, range], progress: Progress) -> Iterator[Report]:
+def _report_large(
+    searcher: Searcher,
+    work: Callable[[list[_Part]], Iterator[tuple[Job, Any]]],
+    starts: dict[Job, range],
+    progress: Progress,
+) -> Iterator[Report]:
     parts = [_Part(job, slice(n, n + WINDOWS_PER_PART)) for job in starts for n in starts[job]]
-    searcher, seen = Searcher(search), defaultdict(list)
-    for done, (job, outcome) in enumerate(_map(search, parts), 1):
+    seen = defaultdict(list)
+    for done, (job, outcome) in enumerate(work(parts), 1):
         progress("Parts of large scenes", done, len(parts))
         seen[job].append(outcome)
         if len(seen[job]) == len(starts[job]):
@@ -91,16 +98,16 @@ def _report_large(search: Search, starts: dict[Job, range], progress: Progress) 
             yield failures[0] if failures else searcher.report(job, parts=outcomes)
 
 
-def _map(search: Search, parts: list[_Part]) -> Iterator[tuple[Job, Any]]:
+def _map(
+    search: Search, variables: dict[str, str], parts: list[_Part]
+) -> Iterator[tuple[Job, Any]]:
     import ray.data
 
-    if not parts:
-        return
     workers = min(len(parts), max(int(ray.cluster_resources().get("CPU", 1)), 1))
     rows = [{"part": pickle.dumps(part)} for part in parts]
     outcomes = ray.data.from_items(rows, override_num_blocks=min(len(rows), _MOST_BLOCKS)).map(
         _Worker,
-        fn_constructor_args=(search,),
+        fn_constructor_args=(search, variables),
         compute=ray.data.ActorPoolStrategy(min_size=1, max_size=workers, initial_size=workers),
         num_cpus=1,
         max_task_retries=_RETRIES,
@@ -110,7 +117,8 @@ def _map(search: Search, parts: list[_Part]) -> Iterator[tuple[Job, Any]]:
 
 
 @contextmanager
-def _connected(address: str) -> Iterator[None]:
+def _connected(address: str) -> Iterator[dict[str, str]]:
+    """Yields the environment variables that workers need."""
     if address == "local":
         # Keeps a cluster of our own to this machine's loopback. Ray reads it on import.
         os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
@@ -121,7 +129,7 @@ def _connected(address: str) -> Iterator[None]:
     options = {"include_dashboard": False, "log_to_driver": False, "logging_level": logging.ERROR}
     try:
         with _unreported() if address == "local" else nullcontext({}) as variables:
-            ray.init(address, runtime_env={"env_vars": variables}, **options)
+            ray.init(address, **options)
     except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
         raise InputError(
             f"Cannot join a Ray cluster at {address} ({type(error).__name__}). "
@@ -130,7 +138,7 @@ def _connected(address: str) -> Iterator[None]:
     ray.data.DataContext.get_current().enable_progress_bars = False
     logging.getLogger("ray.data").setLevel(logging.CRITICAL)
     try:
-        yield
+        yield variables
     except ray.exceptions.RayError as error:
         raise SetupError(
             f"Ray's workers kept failing ({type(error).__name__}). Check that Overfly is "

@@ -1,6 +1,7 @@
 """A whole run: search every image, keep a journal, and write the files."""
 
 import logging
+import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
@@ -29,12 +30,19 @@ class Findings:
 
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | str | None]) -> None:
-    """Refuse, before any work, an output that is a folder or one of the inputs."""
+    """Refuse, before any work, an output that is an input or that cannot be written."""
     read = {path.resolve() for path in inputs if isinstance(path, Path)}
     for path in filter(None, outputs):
-        if path.resolve() in read or path.is_dir():
-            what = "a folder" if path.is_dir() else "one of the inputs"
-            raise InputError(f"Cannot write {path}: it is {what}. Choose another name.")
+        folder = next(parent for parent in path.absolute().parents if parent.exists())
+        faults = {
+            "it is one of the inputs": path.resolve() in read,
+            "it is a folder": path.is_dir(),
+            f"{folder} is not a writable folder": not (
+                folder.is_dir() and os.access(folder, os.W_OK)
+            ),
+        }
+        for fault in filter(faults.get, faults):
+            raise InputError(f"Cannot write {path}: {fault}. Choose another place.")
 
 
 def run(

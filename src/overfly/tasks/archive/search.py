@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from overfly.core.answer import Answer
 from overfly.core.checkpoint import Checkpoint
-from overfly.core.errors import InputError
+from overfly.core.errors import InputError, OverflyError, SetupError
 from overfly.core.modality import parse_modality
 from overfly.core.parallel import map_in_order
 from overfly.core.progress import Progress, silent
@@ -64,6 +64,13 @@ class Report:
     layer: Layer | None = None
     error: str | None = None
 
+    @classmethod
+    def of_failure(cls, job: Job, error: Exception) -> Self:
+        """An error that Overfly did not expect is named by its type."""
+        if isinstance(error, OverflyError):
+            return cls(job, error=str(error))
+        return cls(job, error=f"{job.name} could not be searched ({error!r}). Please report this.")
+
     def to_json(self) -> dict[str, Any]:
         """One line of `--json`."""
         return self.answer | ({"detections": self.layer.rows} if self.layer else {})
@@ -88,8 +95,10 @@ class Searcher:
         try:
             with self.open(job) as scene:
                 return self.report_scene(job, scene, progress, parts)
-        except InputError as error:
-            return Report(job, error=str(error))
+        except SetupError:
+            raise
+        except Exception as error:  # Whatever one file does, the others still count.
+            return Report.of_failure(job, error)
 
     def report_scene(
         self,
