@@ -52,10 +52,9 @@ def planned(labels, folder, **options):
 def test_the_tutorial_finds_the_ponds_that_were_never_labelled(tmp_path, ponds):
     blocks = re.findall(r"```sh\n\s*overfly (.*)\n", TUTORIAL.read_text())
     train, detect, ask, again = map(shlex.split, blocks)
-    # Training is stopped by the clock, so a busy machine gets fewer steps: leave it plenty.
     said = [
         subprocess.run(OVERFLY + command, cwd=tmp_path, capture_output=True, text=True, check=True)
-        for command in ([*train, "--minutes", "1"], detect, ask)
+        for command in ([*train, "--minutes", "0.75"], detect, ask)
     ]
     assert re.search(r"AP50 pond \| - +\| (100|9\d)", said[0].stdout)
     place = Scene.open(tmp_path / "ortho.tif").place
@@ -98,7 +97,7 @@ def water_px(record):
 
 
 def test_only_labelled_ground_is_learnt_and_blocks_do_not_overlap(tmp_path, ponds):
-    records = planned(tmp_path / "ponds.gpkg", tmp_path)
+    records = planned(tmp_path, tmp_path)
     whole = Scene.open(tmp_path / "ortho.tif").read()[0]
     assert sum(map(water_px, records)) == (whole[:, :LABELLED_PX, 2] > 200).sum()
     held_out = sum(len(r.labels) for r in records if r.split == "val")

@@ -37,9 +37,13 @@ def read(path: Path) -> Iterator[Entry]:
             yield entry
 
 
+def _name(category: dict[str, Any]) -> str:
+    return "" if category["name"] is None else str(category["name"])
+
+
 def _entries(file: Path, coco: dict[str, Any], images: Images) -> dict[str, Entry]:
     """The images of one parsed file, by id."""
-    names = {str(category["id"]): str(category["name"]) for category in coco["categories"]}
+    names = {str(category["id"]): _name(category) for category in coco["categories"]}
     # Roboflow lists the project itself as a category, which no box has. If its one class has
     # only a number for a name, the project's name says more.
     parents = {

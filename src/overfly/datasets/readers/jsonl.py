@@ -50,15 +50,15 @@ def _add(row: dict[str, Any], entry: Entry) -> None:
     captions = row.get("captions") or row.get("caption") or row.get("text") or []
     captions = [captions] if isinstance(captions, str) else captions
     questions = row.get("qa") or ([row] if "question" in row else [])
-    label = row.get("label")
-    if not (captions or questions or "contains" in row) and label is None:
+    label = "" if row.get("label") is None else str(row["label"]).strip()
+    if not (captions or questions or label or "contains" in row):
         raise ValueError("the line says nothing of its image")
-    entry.captions += [caption.strip() for caption in captions]
+    entry.captions += [caption.strip() for caption in captions if caption.strip()]
     entry.questions += [
         Question(question=qa["question"].strip(), answer=_words(qa["answer"]), type=qa.get("type"))
         for qa in questions
     ]
-    entry.scene = entry.scene if label is None else str(label)
+    entry.scene = label or entry.scene
     entry.contains = row.get("contains", entry.contains)
 
 

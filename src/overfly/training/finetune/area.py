@@ -52,12 +52,11 @@ def drawn(path: Path, scene: Scene) -> shapely.Geometry:
 def mask_of(area_px: shapely.Geometry, xyxy_px: Box, size_px: tuple[int, int]) -> Mask:
     """Which pixels of a window, read at some size, are in the area."""
     from rasterio.features import geometry_mask
-    from rasterio.transform import from_bounds
+    from rasterio.transform import Affine
 
     x1, y1, x2, y2 = xyxy_px
-    return geometry_mask(
-        [area_px], size_px[::-1], from_bounds(x1, y2, x2, y1, *size_px), invert=True
-    )
+    transform = Affine((x2 - x1) / size_px[0], 0, x1, 0, (y2 - y1) / size_px[1], y1)
+    return geometry_mask([area_px], size_px[::-1], transform, invert=True)
 
 
 def show(areas_px: list[tuple[Record, shapely.Geometry]], folder: Path) -> None:

@@ -40,17 +40,13 @@ class Labels(NamedTuple):
 
 def read_labels(options: Options, config: CheckpointConfig, progress: Progress) -> Labels:
     """Read every label, and open every image that will be used."""
-    partial = vectors.is_vector_file(options.labels)
-    if partial:
-        entries = vectors.read_over(options.labels, options.image, options.field)
-    elif options.image or options.field:
-        raise InputError(
-            "--image and --field go with a GeoJSON, GeoPackage or Shapefile. Drop them."
-        )
-    else:
-        entries = list(reader_for(options.labels).read(options.labels))
+    entries, partial = _entries(options)
     if not entries:
         raise InputError(f"{options.labels} lists no image. Give a file or folder with labels.")
+    if all(entry.split in ("val", "test") for entry in entries):
+        # With nothing else to learn from, `field-test.json` was not meant as a split.
+        for entry in entries:
+            entry.split = None
     source = Source(
         name=SOURCE,
         path=options.labels,
@@ -64,6 +60,24 @@ def read_labels(options: Options, config: CheckpointConfig, progress: Progress) 
         _check_image(record)
         progress("Checking images", done, len(records))
     return Labels(records, partial)
+
+
+def _entries(options: Options) -> tuple[list[Entry], bool]:
+    """A folder that fits no layout may hold one map layer, with its raster."""
+    path = options.labels
+    if not vectors.is_vector_file(path):
+        try:
+            reader = reader_for(path)
+        except InputError:
+            layers = list(filter(vectors.is_vector_file, path.glob("*")))
+            if len(layers) != 1:
+                raise
+            (path,) = layers
+        else:
+            if options.image or options.field:
+                raise InputError("--image and --field go with polygons on a map. Drop them.")
+            return list(reader.read(path)), False
+    return vectors.read_over(path, options.image, options.field), True
 
 
 def _modality(entries: list[Entry]) -> Modality:
@@ -127,8 +141,6 @@ def _known_as(noun: str, nouns: Collection[str], classes: list[str]) -> str:
 
 
 def _affordable(records: list[Record], options: Options) -> list[Record]:
-    if not records:
-        raise InputError(f"{options.labels} has only a test split. Give the training labels.")
     most = max(round(_IMAGES_PER_MINUTE * options.minutes), _LEAST_IMAGES)
     if len(records) <= most:
         return records

@@ -18,7 +18,9 @@ from overfly.training.finetune.blocks import ENOUGH_IMAGES, cut_blocks
 from overfly.training.finetune.job import Job, Options, Outcome, stop_on_interrupt
 from overfly.training.finetune.labels import Labels, read_labels
 from overfly.training.finetune.objects import learn_objects
+from overfly.training.finetune.scenes import learn_scenes
 from overfly.training.finetune.split import hold_out
+from overfly.training.finetune.words import learn_words
 from overfly.training.stages import start_checkpoint
 
 log = logging.getLogger(__name__)
@@ -80,14 +82,9 @@ def plan(labels: Labels, job: Job, blocks: Path) -> tuple[list[Lesson], list[Rec
         origins = [_origin(block, image if by_image else block.image) for block, image in cut]
     elif job.options.area:
         raise InputError("--area goes with boxes, and these labels have none. Drop it.")
-    # Late, since the language model's libraries take seconds to import.
     if len({record.scene for record in records} - {None}) > 1:
-        from overfly.training.finetune.scenes import learn_scenes
-
         lessons.append(learn_scenes)
     if any(record.captions or record.questions for record in records):
-        from overfly.training.finetune.words import learn_words
-
         lessons.append(learn_words)
     if not lessons:
         raise InputError(f"{job.options.labels} has no boxes or words, nor two classes. Add some.")

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import islice
 
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -91,13 +91,14 @@ def _refit(
     own = torch.tensor([kind == modality for kind, _ in config.scenes])
     replayed = own[:old].nonzero()[:, 0].repeat(_REPLAYS_PER_SCENE)
     # The user's images vary as real ones do, which noise of the right size does not.
-    residues = features - torch.stack([features[targets == row].mean(0) for row in targets])
+    centres = {row: features[targets == row].mean(0) for row in set(targets.tolist())}
+    residues = features - torch.stack([centres[row] for row in targets.tolist()])
     noise = residues[torch.randint(len(features), replayed.shape)]
     noise = noise + torch.randn_like(noise) * spread
     features = torch.cat([features, means[replayed] + noise * 0.8])
     head = _shifted(weight, bias, features, torch.cat([targets, replayed]), own)
     model.heads["scenes"] = head
-    save_file({"means": means.half(), "spread": spread.half()}, path)
+    path.write_bytes(save({"means": means.half(), "spread": spread.half()}))
 
 
 def _shifted(
