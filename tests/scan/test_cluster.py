@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 from contextlib import suppress
 
 import numpy as np
@@ -48,7 +49,8 @@ def test_ray_gives_the_features_of_one_process_when_a_worker_is_killed(tmp_path)
         env=os.environ | {"RAY_OVERRIDE_RESOURCES": '{"CPU": 2}'},
     ) as process:
         lines = [process.stdout.readline()]
-        workers = workers_of(process)
+        while len(workers := workers_of(process)) < 2 and process.poll() is None:
+            time.sleep(0.05)
         workers[0].kill()
         lines += process.stdout.readlines()
 

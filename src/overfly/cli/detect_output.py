@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -28,7 +29,7 @@ def print_report(report: "Report", as_json: bool, many: bool) -> None:
         kind = f" ({MODALITY_NAMES[modality]})" if modality else ""
         print(f"{report.job.name}{kind}: {report.answer['answer']}", flush=True)
         if report.layer and report.layer.rows and not many:
-            print(_table([[*_cells(row), _box(row)] for row in report.layer.rows]))
+            print(_table(report.layer.rows, lambda row: [*_cells(row), _box(row)]))
 
 
 def print_findings(
@@ -64,13 +65,13 @@ def _summary(findings: "Findings") -> str:
     totals = tally(dict(Counter(row["label"] for row in rows).most_common())) or "nothing"
     lines = [f"\nIn {counted(len(findings.layers), 'image')} searched: {totals}."]
     if ranked:
-        table = [[layer.image, *_cells(layer.rows[0])] for layer in ranked]
-        lines += ["\nImages, by their best sighting:", _table(table)]
+        table = _table(ranked, lambda layer: [layer.image, *_cells(layer.rows[0])])
+        lines += ["\nImages, by their best sighting:", table]
     if findings.sightings:
         points = [sighting.feature()[1] for sighting in findings.sightings]
         totals = tally(dict(Counter(row["label"] for row in points).most_common()))
-        table = [[*_cells(row), f"in {counted(row['photos'], 'photo')}"] for row in points]
-        lines += [f"\nGrouped by ground position: {totals}.", _table(table)]
+        table = _table(points, lambda row: [*_cells(row), f"in {counted(row['photos'], 'photo')}"])
+        lines += [f"\nGrouped by ground position: {totals}.", table]
     return "\n".join(lines)
 
 
@@ -90,8 +91,8 @@ def _box(row: dict[str, Any]) -> str:
     return ",".join(f"{value:.0f}" for value in row["xyxy_px"]) + " px"
 
 
-def _table(rows: list[list[str]]) -> str:
-    shown = [[f"{number:>3}", *row] for number, row in enumerate(rows[:_MOST_LINES], 1)]
+def _table(rows: Sequence[Any], cells: Callable[[Any], list[str]]) -> str:
+    shown = [[f"{number:>3}", *cells(row)] for number, row in enumerate(rows[:_MOST_LINES], 1)]
     widths = [max(map(len, column)) for column in zip(*shown, strict=True)]
     lines = [
         "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True) if width)

@@ -30,6 +30,8 @@ class Support(Strict):
     resolution_m: tuple[float, float] | None = None
     # Shortest and longest that a real one can be, where known.
     length_m: tuple[float, float] | None = None
+    # The resolution past which it cannot be seen. By default this follows from the above.
+    coarsest_m: float | None = None
 
 
 class DetectorConfig(Strict):

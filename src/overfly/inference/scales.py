@@ -47,6 +47,8 @@ def resolution_of(scene: Scene) -> Resolution | None:
 
 def coarsest_m(support: Support) -> float:
     """The ground resolution past which a class cannot be seen."""
+    if support.coarsest_m:
+        return support.coarsest_m
     learnt_m = support.resolution_m[1] if support.resolution_m else math.inf
     if support.length_m:
         learnt_m = min(learnt_m, support.length_m[1] / support.size_px[0])

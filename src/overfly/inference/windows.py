@@ -34,10 +34,13 @@ class Window(NamedTuple):
 def cut_windows(
     size_px: tuple[int, int], shrinks: Iterable[float], core_px: int = CORE_PX
 ) -> list[Window]:
-    """Windows whose cores tile the scene at each scale, row by row as files are stored."""
+    """Windows whose cores tile the scene at each scale, row by row as files are stored.
+
+    Coarse ones take longest to read, so they come first and leave no core waiting at the end.
+    """
     return [
         Window(core, clip_view(boxes.grown(core, MARGIN_PX * group[0]), size_px), group)
-        for group in _read_together(shrinks)
+        for group in reversed(_read_together(shrinks))
         for top, bottom in pairwise(_seams(size_px[1], group[0], core_px))
         for left, right in pairwise(_seams(size_px[0], group[0], core_px))
         for core in [(left, top, right, bottom)]

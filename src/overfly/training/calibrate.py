@@ -36,6 +36,8 @@ class CalibrateStage(Strict):
     network: str = "detector"
     # Shortest and longest that a real one can be.
     length_m: dict[str, Range] = {}
+    # The resolution past which a typical one cannot be seen, if the sources' ranges overstate it.
+    coarsest_m: dict[str, float] = {}
     # Validation images per source, at most.
     max_images: PositiveInt = 150
     # A class with fewer training boxes in a modality is not supported there.
@@ -110,6 +112,7 @@ def _support(
             size_px=tuple(np.percentile(lengths, (5, 95)).round()),
             resolution_m=(min(seen), max(seen)) if (seen := seen_m[label, modality]) else None,
             length_m=stage.length_m.get(label),
+            coarsest_m=stage.coarsest_m.get(label),
         )
         for (label, modality), lengths in sorted(lengths_px.items())
         if label in classes and len(lengths) >= stage.min_boxes

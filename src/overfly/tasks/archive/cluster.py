@@ -8,7 +8,7 @@ import shutil
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -128,7 +128,7 @@ def _connected(address: str) -> Iterator[dict[str, str]]:
         raise SetupError("--ray needs Ray. Run: pip install 'overfly[ray]'") from error
     options = {"include_dashboard": False, "log_to_driver": False, "logging_level": logging.ERROR}
     try:
-        with _unreported() if address == "local" else nullcontext({}) as variables:
+        with _unreported(address) as variables:
             ray.init(address, **options)
     except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
         raise InputError(
@@ -149,12 +149,15 @@ def _connected(address: str) -> Iterator[dict[str, str]]:
 
 
 @contextmanager
-def _unreported() -> Iterator[dict[str, str]]:
+def _unreported(address: str) -> Iterator[dict[str, str]]:
     """Start Ray without its usage reports. Yields the variables that give workers the real home.
 
     Even with reports off, a new cluster asks cloud metadata services where it is, unless it
     finds a cluster config in its home folder.
     """
+    if address != "local":
+        yield {}
+        return
     home = str(Path.home())
     folder = Path(tempfile.mkdtemp(prefix="overfly-ray-"))
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
