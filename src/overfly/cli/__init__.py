@@ -1,6 +1,7 @@
 """The command line. Commands import what is heavy inside their bodies, so `--help` is instant."""
 
 import logging
+import os
 import sys
 from collections.abc import Callable
 
@@ -54,6 +55,8 @@ for command in COMMANDS:
 
 def main() -> None:
     """Run a command. Bad input gets one message and exit status 2."""
+    # NumPy's matrices here are small, and its idle threads would spin on the networks' cores.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     notes = logging.getLogger("overfly")
     notes.addHandler(logging.StreamHandler())
     notes.setLevel(logging.INFO)
