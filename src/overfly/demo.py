@@ -56,7 +56,7 @@ def compare(found: Detections, ships: list[Ship]) -> Comparison:
 def run_demo(
     agent: Agent, folder: Path, seed: int = 0, progress: Progress = silent
 ) -> Iterator[str]:
-    """Yield the demo's paragraphs as they are ready. The files come first: they need no download."""
+    """Yield paragraphs as they are ready. The files come first, as they need no download."""
     image, layer, picture = (folder / f"harbour.{suffix}" for suffix in ("tif", "geojson", "png"))
     ships = write_harbour(image, seed)
     conversation = agent.conversation(image)
