@@ -34,7 +34,7 @@ class ProjectorSettings(BaseModel):
 class LanguageSettings(BaseModel):
     """The mixture of experts. A key with one allowed value differs only in the larger models."""
 
-    use_mla: Literal[False] = Field(True, validate_default=True)  # type: ignore[assignment]
+    use_mla: Literal[False] = Field(True, validate_default=True)
     scoring_func: Literal["softmax"] = "softmax"
     topk_method: Literal["greedy"] = "greedy"
     norm_topk_prob: Literal[False] = False
