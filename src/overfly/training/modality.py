@@ -1,10 +1,13 @@
 """Train the network that recognises modality, on the training splits of a recipe's sources.
 
-python -m overfly.training.modality recipes/bundled.yaml
+python -m overfly.training.modality RECIPE modality.safetensors
 """
 
 import io
+import os
 import sys
+import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -19,12 +22,17 @@ from overfly.core.modality import MODALITIES, Modality
 from overfly.datasets.sources import Source, read_source
 from overfly.imagery import texture
 from overfly.imagery.radiometry import Stretch
-from overfly.imagery.texture import LAYERS, TILE_PX
+from overfly.imagery.texture import TILE_PX
+from overfly.training.schedule import Schedule
 
-# Grey optical and infrared are the pair that is hard to tell apart.
-TILES: dict[Modality, int] = {"opt": 48_000, "sar": 18_000, "ir": 42_000}
-STEPS, BATCH, LEARNING_RATE = 9000, 64, 4e-3
-_MOST_IMAGES = 1500
+LAYERS = ((6, 4, 48), (3, 2, 64), (3, 1, 64), (3, 2, 96), (3, 2, 128))
+GROUP = 4
+# Groups of tiles. Grey optical and infrared are the pair that is hard to tell apart.
+GROUPS: dict[Modality, int] = {"opt": 56_000, "sar": 14_000, "ir": 36_000}
+SCHEDULE = Schedule(steps=24_000, minutes=2.5, batch=192, lr=3e-3, warmup=0.05)
+# Kept out, to measure how it does on sources that it has not seen.
+HELD_OUT = ("hrsid", "rsscn7", "psu-cars")
+_MOST_IMAGES = 2000
 
 
 class TextureNetwork(nn.Module):
@@ -38,17 +46,26 @@ class TextureNetwork(nn.Module):
             for before, (side, stride, width) in zip(widths, LAYERS, strict=False)
         )
         self.norms = nn.ModuleList(nn.BatchNorm2d(width) for width in widths[1:])
-        self.head = nn.Linear(2 * widths[-1], len(MODALITIES))
+        self.hidden = nn.Linear(2 * widths[-1], widths[-1])
+        self.head = nn.Linear(widths[-1], len(MODALITIES))
 
-    def forward(self, tiles: Pixels) -> Tensor:
-        maps = torch.from_numpy(texture.features(tiles)).permute(0, 3, 1, 2)
+    def forward(self, groups: Tensor) -> Tensor:
+        t = groups.flatten(0, 1).float()  # (groups x tiles, height, width)
+        centre = t[:, 1:-1, 1:-1]
+        around = t[:, :-2, 1:-1] + t[:, 2:, 1:-1] + t[:, 1:-1, :-2] + t[:, 1:-1, 2:]
+        inputs = [(centre - 96) / 64, torch.asinh((4 * centre - around) / 2) / 3]
+        maps = torch.stack(inputs, dim=-1).permute(0, 3, 1, 2)
         for convolution, norm in zip(self.convolutions, self.norms, strict=True):
             maps = norm(convolution(maps)).relu_()
-        return self.head(torch.cat([maps.mean((2, 3)), maps.amax((2, 3))], dim=1))
+        cells = maps.permute(0, 2, 3, 1).reshape(len(groups), -1, maps.shape[1])
+        pooled = torch.cat([cells.mean(1), cells.amax(1)], dim=1)
+        return self.head(self.hidden(pooled).relu())
 
     def arrays(self) -> dict[str, Floats]:
         """The weights as imagery/texture.py reads them."""
-        tensors = {"head.kernel": self.head.weight.T, "head.bias": self.head.bias}
+        tensors = {}
+        for name, dense in (("hidden", self.hidden), ("head", self.head)):
+            tensors |= {f"{name}.kernel": dense.weight.T, f"{name}.bias": dense.bias}
         for index, pair in enumerate(zip(self.convolutions, self.norms, strict=True)):
             fused = nn.utils.fuse_conv_bn_eval(*pair)
             tensors[f"{index}.kernel"] = fused.weight.permute(2, 3, 1, 0).flatten(0, 2)
@@ -56,36 +73,39 @@ class TextureNetwork(nn.Module):
         return {name: value.detach().half().contiguous().numpy() for name, value in tensors.items()}
 
 
-def cut_tiles(sources: list[Source], rng: np.random.Generator) -> tuple[Pixels, Ints]:
-    """Augmented tiles and their labels. A source's share grows with the root of its size."""
+def cut_groups(sources: list[Source], rng: np.random.Generator) -> tuple[Pixels, Ints]:
+    """Groups of tiles and their labels. A source's share grows with the root of its size."""
     images = [[r.image for r in read_source(source) if r.split == "train"] for source in sources]
     weights = np.sqrt([min(len(paths), _MOST_IMAGES) for paths in images])
     kinds = np.array([source.modality for source in sources])
-    tiles, labels = np.empty((sum(TILES.values()), TILE_PX, TILE_PX), np.uint8), []
+    jobs = []
     for source, paths, weight in zip(sources, images, weights, strict=True):
-        count = int(TILES[source.modality] * weight / weights[kinds == source.modality].sum())
-        chosen = rng.permutation(len(paths))[:_MOST_IMAGES]
-        for index, repeats in zip(
-            *np.unique(np.resize(chosen, count), return_counts=True), strict=True
-        ):
-            with Image.open(paths[index]) as image:
-                colour = image.convert("RGB")
-            greys = [colour.convert("L")] * 9 + list(colour.split())
-            for _ in range(repeats):
-                grey = greys[rng.integers(len(greys))]
-                tiles[len(labels)], modality = _augment(grey, source.modality, rng)
-                labels.append(MODALITIES.index(modality))
-    return tiles[: len(labels)], np.array(labels)
+        count = int(GROUPS[source.modality] * weight / weights[kinds == source.modality].sum())
+        repeats = np.bincount(np.resize(rng.permutation(len(paths)), count))
+        jobs += [(paths[i], source.modality, repeats[i]) for i in np.flatnonzero(repeats)]
+    with ProcessPoolExecutor(min(os.cpu_count() or 1, 12)) as pool:
+        cuts = pool.map(_cut, *zip(*jobs, strict=True), rng.spawn(len(jobs)), chunksize=16)
+        groups, modalities = zip(*(pair for cut in cuts for pair in cut), strict=True)
+    return np.stack(groups), np.array([MODALITIES.index(modality) for modality in modalities])
+
+
+def _cut(
+    path: Path, modality: Modality, count: int, rng: np.random.Generator
+) -> list[tuple[Pixels, Modality]]:
+    with Image.open(path) as image:
+        colour = image.convert("RGB")
+    greys = [colour.convert("L")] * 15 + list(colour.split())
+    return [_augment(greys[rng.integers(len(greys))], modality, rng) for _ in range(count)]
 
 
 def _augment(
     image: Image.Image, modality: Modality, rng: np.random.Generator
 ) -> tuple[Pixels, Modality]:
-    """One tile as another sensor, scale, bit depth or encoder might have given it."""
-    tile = _crop(image, rng)
+    """Tiles of one crop, as another sensor, scale, bit depth or encoder might have given it."""
+    crop = _crop(image, rng)
     if rng.random() < 0.08:
-        tile = tile.filter(ImageFilter.GaussianBlur(rng.uniform(0.3, 0.9)))
-    values = np.asarray(tile, np.float32)
+        crop = crop.filter(ImageFilter.GaussianBlur(rng.uniform(0.3, 0.9)))
+    values = np.asarray(crop, np.float32)
     if modality == "opt" and rng.random() < 0.05:
         values, modality = _speckle(values, rng), "sar"
     if modality == "ir" and values.mean() > 70 and rng.random() < 0.2:
@@ -93,17 +113,22 @@ def _augment(
     if modality != "sar" and rng.random() < 0.12:
         values = values + rng.normal(0, rng.uniform(0.4, 3), values.shape)
     levels = _retone(values.clip(0, 255), modality, rng)
-    return texture.fill_tile(_compress(levels, rng) if rng.random() < 0.55 else levels), modality
+    levels = _compress(levels, rng) if rng.random() < 0.55 else levels
+    ys, xs = (
+        np.linspace(0, max(n - TILE_PX, 0), -(-n // TILE_PX), dtype=int) for n in levels.shape
+    )
+    tiles = [levels[y : y + TILE_PX, x : x + TILE_PX] for y in ys for x in xs]
+    chosen = np.resize(rng.permutation(len(tiles)), GROUP)
+    return np.stack([texture.fill_tile(tiles[index]) for index in chosen]), modality
 
 
 def _crop(image: Image.Image, rng: np.random.Generator) -> Image.Image:
     scale = 1.0 if rng.random() < 0.65 else np.exp(rng.uniform(np.log(0.35), np.log(1.8)))
-    side_px = TILE_PX if rng.random() < 0.95 else rng.integers(48, TILE_PX)
+    side_px = 2 * TILE_PX if rng.random() < 0.5 else rng.integers(48, 3 * TILE_PX)
     size = np.minimum(image.size, round(side_px / scale))
     corner = rng.integers(np.subtract(image.size, size) + 1)
-    tile = image.crop((*corner, *(corner + size)))
-    method = Image.Resampling(rng.integers(4))
-    return tile.resize(tuple(np.clip((size * scale).round(), 1, TILE_PX).astype(int)), method)
+    crop = image.crop((*corner, *(corner + size)))
+    return crop.resize(tuple(np.ceil(size * scale).astype(int)), Image.Resampling(rng.integers(4)))
 
 
 def _speckle(values: Floats, rng: np.random.Generator) -> Floats:
@@ -135,36 +160,40 @@ def _compress(levels: Pixels, rng: np.random.Generator) -> Pixels:
     return np.asarray(Image.open(file).convert("L"))
 
 
-def train(
-    tiles: Pixels, labels: Ints, rng: np.random.Generator, steps: int = STEPS
-) -> TextureNetwork:
-    """Fit the network to tiles, turned and mirrored at random."""
+def train(groups: Pixels, labels: Ints, schedule: Schedule = SCHEDULE) -> TextureNetwork:
+    """Fit the network to groups of tiles, turned, mirrored and shifted at random."""
     torch.manual_seed(0)
-    network = TextureNetwork().to(memory_format=torch.channels_last)
-    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.05, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, LEARNING_RATE, steps, pct_start=0.15)
-    for _ in range(steps):
-        rows = rng.integers(len(labels), size=BATCH)
-        batch = np.rot90(tiles[rows], int(rng.integers(4)), (1, 2))[:, :: rng.choice([1, -1])]
-        with torch.autocast("cpu", torch.bfloat16):
-            logits = network(np.ascontiguousarray(batch))
-        loss = nn.functional.cross_entropy(logits.float(), torch.from_numpy(labels[rows]))
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    inputs, targets = torch.from_numpy(groups).to(device), torch.from_numpy(labels).to(device)
+    network = TextureNetwork().to(device).to(memory_format=torch.channels_last)
+    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.1, fused=True)
+    step, start_s = 0, time.monotonic()
+    while (done := schedule.done(step, time.monotonic() - start_s)) < 1:
+        optimiser.param_groups[0]["lr"] = schedule.rate(done)
+        rows = torch.randint(len(targets), (schedule.batch,), device=device)
+        top, left = torch.randint(5, (2,)).tolist()
+        batch = inputs[rows][..., top : top + TILE_PX - 4, left : left + TILE_PX - 4]
+        batch = batch.rot90(step, (2, 3)).flip([3] if step // 4 % 2 else [])
+        with torch.autocast(device, torch.bfloat16):
+            logits = network(batch)
+        loss = nn.functional.cross_entropy(logits.float(), targets[rows], label_smoothing=0.02)
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()
-        schedule.step()
-    return network.eval()
+        step += 1
+    print(f"{step} steps on {len(labels)} groups; last loss {loss.item():.3f}")
+    return network.cpu().eval()
 
 
-def main(recipe: Path) -> None:
-    """Train, and replace the packaged weights."""
+def main(recipe: Path, output: Path) -> None:
+    """Train, and write the weights."""
     from overfly.training.recipe import Recipe
 
-    rng = np.random.default_rng(0)
-    network = train(*cut_tiles(Recipe.read(recipe).sources, rng), rng)
-    with atomic_path(texture.WEIGHTS_FILE) as scratch:
+    sources = [source for source in Recipe.read(recipe).sources if source.name not in HELD_OUT]
+    network = train(*cut_groups(sources, np.random.default_rng(0)))
+    with atomic_path(output) as scratch:
         save_file(network.arrays(), scratch, {"format_version": "1"})
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(*map(Path, sys.argv[1:]))
