@@ -6,7 +6,7 @@ from pathlib import Path
 
 from benchmarks.timing import HEADER
 
-NAMES = ["scan", "detect_command", "large_scene", "caption", "ask"]
+NAMES = ["scan", "detect_command", "large_scene", "caption", "ask", "load"]
 
 
 def main() -> None:

@@ -19,6 +19,7 @@ from overfly.agent import Agent
 from overfly.core.errors import OverflyError
 from overfly.server import chat, desk_opening, desk_routes, tasks
 from overfly.server.guard import Guard
+from overfly.server.orders import ORDERS
 from overfly.server.replies import EXPECTED, Json, error_reply
 from overfly.server.service import Service, Shared
 from overfly.server.settings import Settings
@@ -43,7 +44,8 @@ def create_app(agent: Agent, settings: Settings) -> FastAPI:
         exception_handlers=dict.fromkeys((*EXPECTED, Exception), error_reply),
     )
     app.state.service = Service(agent, settings)
-    app.add_middleware(Guard, settings=settings)
+    upload_paths = {"/v1/images", *(f"/v1/{name}" for name in ORDERS)}
+    app.add_middleware(Guard, settings=settings, upload_paths=upload_paths)
     for module in (chat, tasks, desk_opening, desk_routes):
         app.include_router(module.router)
     app.get("/health", tags=["Health"])(health)

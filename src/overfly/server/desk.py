@@ -72,7 +72,7 @@ class Desk:
         width_m = ground.course(here, here + np.array([1, 0]))[0] if ground.unit == "m" else np.nan
         return {
             "lonlat": lonlat.tolist() if np.isfinite(lonlat).all() else None,
-            "resolution_m": width_m if np.isfinite(width_m) else None,
+            "resolution_m": width_m if width_m > 0 else None,
         }
 
     def reopen(self, modality: Modality) -> None:

@@ -1,7 +1,7 @@
 """Boxes as a client sends them back, and the files that are made of them."""
 
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import Literal
 from urllib.parse import quote
@@ -42,7 +42,7 @@ class Boxes(BaseModel):
 
     def on(self, scene: Scene) -> Detections:
         """The same, cut to the image and placed on the ground."""
-        rows: Sequence[Row] = self.boxes
+        rows = self.boxes
         xyxy_px = np.reshape([row.xyxy_px for row in rows], (-1, 4)).clip(0, scene.size_px * 2)
         for index in np.flatnonzero((boxes.sizes(xyxy_px) <= 0).any(axis=1)):
             raise InputError(f"Box {index + 1} is empty, or outside the image. Give x1,y1,x2,y2.")

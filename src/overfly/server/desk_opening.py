@@ -63,9 +63,7 @@ async def open_from_folder(
     def look_up(_: Uploads) -> Path:
         if path := _offered(service).get(name):
             return path
-        raise HTTPException(
-            404, "The server has no such image. GET /v1/folder lists them."
-        )
+        raise HTTPException(404, "The server has no such image. GET /v1/folder lists them.")
 
     return await _open(request, service, None, look_up)
 

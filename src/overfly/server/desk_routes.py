@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Body, Depends, HTTPException, Request, Response
-from pydantic import Field, FiniteFloat
+from fastapi import APIRouter, Body, Depends, HTTPException, Query, Request, Response
+from pydantic import Field
 
 from overfly.core.modality import Modality
 from overfly.server import tiles
@@ -34,6 +34,7 @@ async def _desk(image_id: str, service: Shared) -> Desk:
 
 
 Opened = Annotated[Desk, Depends(_desk)]
+Coordinate = Annotated[float, Query(gt=-1e8, lt=1e8)]
 
 
 @router.get("")
@@ -70,7 +71,7 @@ def get_thumbnail(desk: Opened) -> Response:
 
 
 @router.get("/place")
-def locate_pixel(x_px: FiniteFloat, y_px: FiniteFloat, desk: Opened) -> Json:
+def locate_pixel(x_px: Coordinate, y_px: Coordinate, desk: Opened) -> Json:
     """A pixel's longitude and latitude, and its width on the ground. Null where unknown."""
     return desk.locate((x_px, y_px))
 
@@ -121,5 +122,5 @@ def _add_endpoint(name: str, order: type[Order]) -> None:
     router.post(f"/{name}", name=f"stream_{name}", **words)(endpoint)
 
 
-for _order in ORDERS:
-    _add_endpoint(_order.__name__.lower(), DecideOverViews if _order is Decide else _order)
+for _name, _order in (ORDERS | {"decide": DecideOverViews}).items():
+    _add_endpoint(_name, _order)

@@ -2,7 +2,7 @@
 
 import base64
 import secrets
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from urllib.parse import urlsplit
 
@@ -25,8 +25,8 @@ _HEADERS = {
 class Guard:
     """ASGI middleware: the key, other sites' requests, the queue's length and the body's size."""
 
-    def __init__(self, app: ASGIApp, settings: Settings) -> None:
-        self._app, self._settings = app, settings
+    def __init__(self, app: ASGIApp, settings: Settings, upload_paths: Collection[str]) -> None:
+        self._app, self._settings, self._upload_paths = app, settings, upload_paths
         self._admitted = 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -68,8 +68,7 @@ class Guard:
     def _limited(self, request: Request, receive: Receive) -> Receive:
         """A body that declares too much is refused at once; any other, when it gets there."""
         limit, remedy = self._settings.max_upload_mb * MB, "Serve larger scenes with --folder."
-        is_form = request.headers.get("content-type", "").startswith("multipart/")
-        if limit > MAX_JSON_BYTES and (not is_form or request.url.path == "/v1/chat/completions"):
+        if limit > MAX_JSON_BYTES and request.scope["path"] not in self._upload_paths:
             limit, remedy = MAX_JSON_BYTES, "Upload a larger image as a file: see /docs."
         too_large = HTTPException(413, f"The request is over {limit // MB:,} MB. {remedy}")
         if int(request.headers.get("content-length", 0)) > limit:
@@ -91,7 +90,7 @@ def _refuse_other_sites(request: Request) -> None:
     """Browsers say where a request comes from. Another site may link to the page, and no more."""
     headers = request.headers
     if site := headers.get("sec-fetch-site"):
-        is_link = request.method == "GET" and request.url.path in ("/", "/docs")
+        is_link = request.method == "GET" and request.scope["path"] in ("/", "/docs")
         ours = is_link or site in ("same-origin", "none")
     else:
         ours = "origin" not in headers or headers["origin"].split("://")[-1] == headers.get("host")

@@ -57,7 +57,8 @@ class Ask(Order):
     start_px: Pair | None = Field(None, description="Where a flight asked for in words starts.")
 
     def run(self, conversation: Conversation, job: Job) -> Answer:
-        conversation.start_px = self.start_px or conversation.start_px
+        if "start_px" in self.model_fields_set:
+            conversation.start_px = self.start_px
         return conversation.ask(self.question, job.on_text, job.progress, self.region)
 
 
@@ -156,4 +157,7 @@ class Decide(Order):
         return conversation.decide(self.start, self.end, job.progress)
 
 
-ORDERS: tuple[type[Order], ...] = (Ask, Detect, Caption, Classify, Relate, Decompose, Plan, Decide)
+ORDERS: dict[str, type[Order]] = {
+    order.__name__.lower(): order
+    for order in (Ask, Detect, Caption, Classify, Relate, Decompose, Plan, Decide)
+}

@@ -78,7 +78,8 @@ def _describe(error: Exception) -> tuple[Json, int]:
 
 def _first_fault(error: RequestValidationError) -> tuple[str | None, str]:
     fault = error.errors()[0]
-    if fault["type"] == "json_invalid" or len(fault["loc"]) < 2:
+    # Where JSON does not parse, the place after `body` is an offset.
+    if len(fault["loc"]) < 2 or not isinstance(fault["loc"][1], str):
         return None, "The body must be a JSON object, sent as application/json. See /docs."
     param = ".".join(map(str, fault["loc"][1:]))
     return param, f"{param}: {fault['msg'].removeprefix('Value error, ')}. See /docs."

@@ -59,7 +59,7 @@ def _answer(service: Service, form: Any, job: Job) -> Json:
         return form.run(conversation, job).to_json()
 
 
-def _add_endpoint(order: type[Order]) -> None:
+def _add_endpoint(name: str, order: type[Order]) -> None:
     surface: Any = {"dsm": (UploadFile | None, None)} if order is Plan else {}
     model = create_model(f"{order.__name__}Form", __base__=(order, Images), **surface)
     form_type: Any = Annotated[model, Form(media_type="multipart/form-data")]
@@ -69,9 +69,8 @@ def _add_endpoint(order: type[Order]) -> None:
             await service.workers.result(request, lambda job: _answer(service, form, job))
         )
 
-    name = order.__name__.lower()
     router.post(f"/{name}", name=name, description=order.__doc__, response_model=_ANSWER)(endpoint)
 
 
-for _order in ORDERS:
-    _add_endpoint(_order)
+for _name, _order in ORDERS.items():
+    _add_endpoint(_name, _order)

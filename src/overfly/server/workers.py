@@ -1,9 +1,8 @@
 """Slow work runs on a few threads, reports as it goes, and stops when its client leaves."""
 
 import asyncio
-import threading
 from collections.abc import AsyncIterator, Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, NamedTuple, TypeVar
 
 from fastapi import Request
@@ -24,10 +23,9 @@ class Event(NamedTuple):
 class Job:
     """What running work reports to. Each report raises once nobody is listening."""
 
-    def __init__(self) -> None:
-        self._loop = asyncio.get_running_loop()
-        self._events: asyncio.Queue[Event | None] = asyncio.Queue()
-        self._abandoned = threading.Event()
+    def __init__(self, deliver: Callable[[Event], object]) -> None:
+        self._deliver = deliver
+        self.abandoned = False
 
     def progress(self, what: str, done: int, total: int) -> None:
         """A `core.progress.Progress`."""
@@ -38,28 +36,9 @@ class Job:
         self._report(Event("text", piece))
 
     def _report(self, event: Event) -> None:
-        if self._abandoned.is_set():
+        if self.abandoned:
             raise ClientDisconnect
-        self._loop.call_soon_threadsafe(self._events.put_nowait, event)
-
-    async def follow(self, request: Request, done: "asyncio.Future[Any]") -> AsyncIterator[Event]:
-        """The events of the work whose outcome is `done`."""
-
-        def abandon(_: object) -> None:
-            self._abandoned.set()
-            done.cancel()
-
-        leaving = asyncio.create_task(_departure(request))
-        leaving.add_done_callback(abandon)
-        done.add_done_callback(lambda _: self._events.put_nowait(None))
-        try:
-            while event := await self._events.get():
-                yield event
-            if done.cancelled():
-                raise ClientDisconnect
-            yield Event("result", done.result())
-        finally:
-            leaving.cancel()
+        self._deliver(event)
 
 
 class Workers:
@@ -67,20 +46,35 @@ class Workers:
 
     def __init__(self) -> None:
         self._pool = ThreadPoolExecutor(max(2, cores() // 4), "overfly-worker")
-        self._jobs: set[Job] = set()
+        self._unfinished: set[Future[Any]] = set()
 
     @property
     def jobs(self) -> int:
         """How many are waiting or running."""
-        return len(self._jobs)
+        return len(self._unfinished)
 
-    def events(self, request: Request, work: Callable[[Job], Any]) -> AsyncIterator[Event]:
+    async def events(self, request: Request, work: Callable[[Job], Any]) -> AsyncIterator[Event]:
         """Queue work for a request whose body has been read. Its failure is raised."""
-        job = Job()
-        self._jobs.add(job)
-        future = self._pool.submit(work, job)
-        future.add_done_callback(lambda _: self._jobs.discard(job))
-        return job.follow(request, asyncio.wrap_future(future))
+        reports: asyncio.Queue[Event | None] = asyncio.Queue()
+        loop = asyncio.get_running_loop()
+        job = Job(lambda event: loop.call_soon_threadsafe(reports.put_nowait, event))
+        outcome = self._submit(work, job)
+        outcome.add_done_callback(lambda _: reports.put_nowait(None))
+
+        def abandon(_: object) -> None:
+            job.abandoned = True
+            outcome.cancel()
+
+        leaving = asyncio.create_task(_departure(request))
+        leaving.add_done_callback(abandon)
+        try:
+            while event := await reports.get():
+                yield event
+            if outcome.cancelled():
+                raise ClientDisconnect
+            yield Event("result", outcome.result())
+        finally:
+            leaving.cancel()
 
     async def result(self, request: Request, work: Callable[[Job], Result]) -> Result:
         """Queue work, and wait for it."""
@@ -91,6 +85,12 @@ class Workers:
     def close(self) -> None:
         """Drop what waits, and wait for what runs."""
         self._pool.shutdown(cancel_futures=True)
+
+    def _submit(self, work: Callable[[Job], Any], job: Job) -> asyncio.Future[Any]:
+        future = self._pool.submit(work, job)
+        self._unfinished.add(future)
+        future.add_done_callback(self._unfinished.discard)
+        return asyncio.wrap_future(future)
 
 
 async def _departure(request: Request) -> None:

@@ -7,9 +7,9 @@ import { reveal } from "./map.js";
 import { profile } from "./profile.js";
 import { changed, desk, select, show } from "./state.js";
 import { takeTurn } from "./talk.js";
-import { linked } from "./words.js";
+import { linkedLines } from "./words.js";
 
-/** Ask about the image in view. `andThen` gets the answer's boxes. */
+/** Ask about the image in view. `andThen` gets the answer and its boxes. */
 export function ask(words, task, body = {}, andThen = () => {}) {
   const { view } = desk;
   return takeTurn(words, async (turn) => {
@@ -18,9 +18,14 @@ export function ask(words, task, body = {}, andThen = () => {}) {
     if (result.scanned) await view.scan(turn);
     const { answer } = result;
     const boxes = view.adopt(answer.detections, result.classes);
-    const marks = { boxes, relations: answer.relations, waypoints: answer.waypoints, region: body.region };
+    const marks = {
+      boxes,
+      relations: answer.relations,
+      waypoints: answer.waypoints,
+      region: body.region,
+    };
     if (!view.scanned) view.add(boxes);
-    andThen(boxes);
+    andThen(answer, boxes);
     write(turn, view, result, marks);
     if (!answer.declined && view === desk.view) mark(view, marks);
   });
@@ -31,11 +36,14 @@ function write(turn, view, { answer, flight }, marks) {
     if (!desk.views.includes(view)) return;
     mark(view, marks);
     select(boxes.length === 1 ? boxes[0] : null);
-    reveal(boxes.map((box) => box.xyxy_px), boxes.length === 1);
+    reveal(
+      boxes.map((box) => box.xyxy_px),
+      boxes.length === 1,
+    );
   };
   turn.element.dataset.task = answer.task;
   turn.element.classList.toggle("declined", Boolean(answer.declined));
-  turn.reply.replaceChildren(...linked(answer.answer, view, marks.boxes, follow));
+  turn.reply.replaceChildren(...linkedLines(answer, view, marks.boxes, follow));
   if (desk.views.length > 1 && answer.task !== "decide") {
     turn.element.append(h("p", { className: "aside" }, answer.image));
   }
@@ -50,6 +58,8 @@ function mark(view, marks) {
   view.marks = marks;
   for (const box of marks.boxes) view.hidden.delete(box.label);
   changed("marks", "boxes");
-  const route = (marks.waypoints ?? []).filter((point) => point.xy_px).map(({ xy_px }) => [...xy_px, ...xy_px]);
+  const route = (marks.waypoints ?? [])
+    .filter((point) => point.xy_px)
+    .map(({ xy_px }) => [...xy_px, ...xy_px]);
   reveal([...route, ...marks.boxes.map((box) => box.xyxy_px)]);
 }

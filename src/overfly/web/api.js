@@ -4,14 +4,18 @@ const UNREACHABLE = "Cannot reach Overfly. Check that `overfly serve` is still r
 
 export const url = (path) => `${location.origin}${location.pathname}v1/${path}`;
 
-const failure = (body, status) => new Error(body?.error?.message ?? `The server answered ${status}.`);
+const failure = (body, status) =>
+  new Error(body?.error?.message ?? `The server answered ${status}.`);
 
 function unreachable(error) {
   throw error.name === "AbortError" ? error : new Error(UNREACHABLE);
 }
 
 export async function send(method, path, body, options = {}) {
-  const json = body && { body: JSON.stringify(body), headers: { "Content-Type": "application/json" } };
+  const json = body && {
+    body: JSON.stringify(body),
+    headers: { "Content-Type": "application/json" },
+  };
   const response = await fetch(url(path), { method, ...json, ...options }).catch(unreachable);
   if (!response.ok) throw failure(await response.json().catch(() => null), response.status);
   return response;
@@ -25,8 +29,10 @@ export async function stream(path, body, listener) {
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
   let unread = "";
   let result;
-  for (let chunk; !(chunk = await reader.read().catch(unreachable)).done; ) {
-    const events = (unread + chunk.value).split("\n\n");
+  while (true) {
+    const { done, value } = await reader.read().catch(unreachable);
+    if (done) break;
+    const events = (unread + value).split("\n\n");
     unread = events.pop();
     for (const line of events.filter((event) => event.startsWith("data: {"))) {
       const event = JSON.parse(line.slice("data: ".length));
@@ -49,8 +55,11 @@ export function upload(files, listener) {
     request.upload.onprogress = ({ loaded, total }) =>
       listener.progress({ what: `Opening ${files[0].name}`, done: loaded, total });
     request.onload = () =>
-      request.status === 200 ? resolve(request.response) : reject(failure(request.response, request.status));
-    request.onerror = () => reject(new Error(`Cannot send ${files[0].name}. If it is a folder, open the files in it.`));
+      request.status === 200
+        ? resolve(request.response)
+        : reject(failure(request.response, request.status));
+    request.onerror = () =>
+      reject(new Error(`Cannot send ${files[0].name}. If it is a folder, open the files in it.`));
     request.onabort = () => reject(listener.signal.reason);
     listener.signal.onabort = () => request.abort();
     request.open("POST", url("images"));

@@ -15,7 +15,10 @@ function suggestions(view) {
   const inRegion = (task) => (words) => ask(words, task, { region: view.region });
   const commonest = classes.find(({ label }) => label === view.boxes[0]?.label) ?? classes[0];
   return {
-    detect: [`Find ${classes.length === 1 ? classes[0].plural : "objects"}`, (words) => ask(words, "detect")],
+    detect: [
+      `Find ${classes.length === 1 ? classes[0].plural : "objects"}`,
+      (words) => ask(words, "detect"),
+    ],
     caption: ["Describe", inRegion("caption")],
     classify: ["Classify", inRegion("classify")],
     vqa: [commonest ? `How many ${commonest.plural}?` : "Is there water?", say],
@@ -30,7 +33,8 @@ function showSuggestions() {
   const entries = Object.entries(desk.view ? suggestions(desk.view) : {});
   const holder = byId("suggestions");
   // Buttons that stay keep the keyboard's focus.
-  if (holder.children.length !== entries.length) holder.replaceChildren(...entries.map(([value]) => h("button", { value })));
+  if (holder.children.length !== entries.length)
+    holder.replaceChildren(...entries.map(([value]) => h("button", { value })));
   entries.forEach(([task, [words, act]], index) => {
     const button = holder.children[index];
     button.onclick = () => act(words);

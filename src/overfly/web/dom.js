@@ -1,6 +1,9 @@
-// Making elements. Every string becomes a text node, never markup.
+// Making elements, and writing numbers. Every string becomes a text node, never markup.
 
 const SVG = "http://www.w3.org/2000/svg";
+const NUMBERS = [0, 1, 2].map(
+  (maximumFractionDigits) => new Intl.NumberFormat("en", { maximumFractionDigits }),
+);
 
 export const byId = (id) => document.getElementById(id);
 
@@ -35,14 +38,17 @@ export function coloured(element, colour) {
 
 export const dot = (colour) => coloured(h("span", { className: "dot" }), colour);
 
-export const number = (value, digits = 0) =>
-  value.toLocaleString("en", { maximumFractionDigits: digits });
+export const number = (value, digits = 0) => NUMBERS[digits].format(value);
 
 export const metres = (length_m) =>
-  length_m >= 1000 ? `${number(length_m / 1000, 1)} km` : `${number(length_m, length_m < 10 ? 2 : 0)} m`;
+  length_m >= 1000
+    ? `${number(length_m / 1000, 1)} km`
+    : `${number(length_m, length_m < 10 ? 2 : 0)} m`;
 
 export const degrees = ([lon, lat]) =>
   `${Math.abs(lat).toFixed(5)}° ${lat < 0 ? "S" : "N"}, ${Math.abs(lon).toFixed(5)}° ${lon < 0 ? "W" : "E"}`;
+
+export const centreOf = ({ xyxy_px: [x1, y1, x2, y2] }) => [(x1 + x2) / 2, (y1 + y2) / 2];
 
 export const pixels = (numbers) => numbers.map(Math.round).join(", ");
 

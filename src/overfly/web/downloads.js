@@ -22,7 +22,8 @@ const FLIGHT_FILES = [
   ["png", "Picture", false],
 ];
 
-const possible = (files, view) => files.filter(([, , needsPlace]) => view.info.place || !needsPlace);
+const possible = (files, view) =>
+  files.filter(([, , needsPlace]) => view.info.place || !needsPlace);
 
 export function flightDownloads(view, flight) {
   const buttons = possible(FLIGHT_FILES, view).map(([kind, name]) => {
@@ -30,7 +31,11 @@ export function flightDownloads(view, flight) {
     const onclick = () => takeTurn(null, ({ signal }) => download("GET", path, null, { signal }));
     return h("button", { onclick }, icon("download"), name);
   });
-  return h("div", { className: "actions", role: "group", ariaLabel: "Download the flight" }, ...buttons);
+  return h(
+    "div",
+    { className: "actions", role: "group", ariaLabel: "Download the flight" },
+    ...buttons,
+  );
 }
 
 function saveObjects(view, kind) {
@@ -38,8 +43,10 @@ function saveObjects(view, kind) {
   takeTurn(null, async (turn) => {
     // Labels say that the rest of the image is empty, so all of it must have been searched.
     if (kind === "json" || !view.boxes.length) await view.scan(turn);
-    await download("POST", `${view.path}/objects.${kind}`, view.shownAsSent, { signal: turn.signal });
-    view.hasUnsavedEdits = false;
+    await download("POST", `${view.path}/objects.${kind}`, view.shownAsSent, {
+      signal: turn.signal,
+    });
+    if (kind !== "png") view.hasUnsavedEdits = false;
   });
 }
 

@@ -2,7 +2,7 @@
 
 import { ask } from "./answers.js";
 import { byId, dot, h, number } from "./dom.js";
-import { changed, desk, on } from "./state.js";
+import { changed, desk, on, select } from "./state.js";
 
 const FAINTEST = 0.1;
 
@@ -16,14 +16,21 @@ function classSwitch(view, label, boxes) {
     [...byId("switches").children].find((button) => button.value === label).focus();
   };
   const words = `${number(counted(boxes))} ${counted(boxes) === 1 ? label : plural}`;
-  return h("button", { value: label, ariaPressed: !view.hidden.has(label), onclick }, dot(colour), words);
+  return h(
+    "button",
+    { value: label, ariaPressed: !view.hidden.has(label), onclick },
+    dot(colour),
+    words,
+  );
 }
 
 function showFilters() {
   const { view } = desk;
-  byId("objects").hidden = !view || !(view.scanned || view.boxes.length) || Boolean(view.info.declined);
+  byId("objects").hidden =
+    !view || !(view.scanned || view.boxes.length) || Boolean(view.info.declined);
   if (byId("objects").hidden) return;
   const { shown, kept } = view;
+  if (desk.selected && !shown.includes(desk.selected)) select(null);
   const [count, inland] = [counted(shown), shown.length - counted(shown)];
   byId("total").textContent =
     `${number(count)} ${count === 1 ? "object" : "objects"}` +
@@ -31,7 +38,13 @@ function showFilters() {
     (view.scanned ? "" : " so far");
   const labels = [...new Set(view.boxes.map((box) => box.label))];
   byId("switches").replaceChildren(
-    ...labels.map((label) => classSwitch(view, label, kept.filter((box) => box.label === label))),
+    ...labels.map((label) =>
+      classSwitch(
+        view,
+        label,
+        kept.filter((box) => box.label === label),
+      ),
+    ),
   );
   // Below the lowest score there is, the slider would promise boxes that were never kept.
   const lowest = view.boxes.reduce((least, box) => Math.min(least, box.score), 0.99);
@@ -45,10 +58,15 @@ function showFilters() {
 
 function lookForFainter() {
   const { view } = desk;
-  ask(`Find all that scores ${FAINTEST.toFixed(2)} or more`, "detect", { min_score: FAINTEST }, (boxes) => {
-    Object.assign(view, { hasFainter: true, minScore: 0 });
-    view.add(boxes);
-  });
+  ask(
+    `Find all that scores ${FAINTEST.toFixed(2)} or more`,
+    "detect",
+    { min_score: FAINTEST },
+    (_, boxes) => {
+      Object.assign(view, { hasFainter: true, minScore: 0 });
+      view.add(boxes);
+    },
+  );
 }
 
 export function startFilters() {

@@ -11,7 +11,8 @@ import { startTable } from "./table.js";
 import { startTools } from "./tools.js";
 import { startWords } from "./words.js";
 
-for (const element of document.querySelectorAll("[data-icon]")) element.prepend(icon(element.dataset.icon));
+for (const element of document.querySelectorAll("[data-icon]"))
+  element.prepend(icon(element.dataset.icon));
 
 startMap();
 startOverlay();

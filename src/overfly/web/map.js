@@ -10,7 +10,9 @@ const SHRINK = 0.75;
 const CLOSEST_ZOOM = 5;
 const SCALE_BAR_PX = 130;
 
-const crs = L.Util.extend({}, L.CRS.Simple, { transformation: L.transformation(SHRINK, 0, SHRINK, 0) });
+const crs = L.Util.extend({}, L.CRS.Simple, {
+  transformation: L.transformation(SHRINK, 0, SHRINK, 0),
+});
 
 export const map = L.map("map", {
   crs,
@@ -85,7 +87,9 @@ function locator(showPlace) {
     while (waiting && !isOut && desk.view) {
       const [{ view }, xy] = [desk, waiting];
       [waiting, isOut] = [null, true];
-      const asked = view.info.place && call("GET", `${view.path}/place?x_px=${xy[0].toFixed(2)}&y_px=${xy[1].toFixed(2)}`);
+      const asked =
+        view.info.place &&
+        call("GET", `${view.path}/place?x_px=${xy[0].toFixed(2)}&y_px=${xy[1].toFixed(2)}`);
       const place = await Promise.resolve(asked).catch(() => null);
       isOut = false;
       if (view === desk.view) showPlace(xy, place);

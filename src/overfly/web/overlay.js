@@ -1,18 +1,16 @@
 // Boxes and routes over the image. The many boxes have one canvas, and what changes often another.
 
 import * as L from "../leaflet/leaflet-src.esm.js";
-import { h, metres, oncePerFrame } from "./dom.js";
+import { centreOf, h, metres, oncePerFrame } from "./dom.js";
 import { map, screenPerPx, toXy } from "./map.js";
 import { desk, on } from "./state.js";
 
 const [INK, ACCENT, WHITE] = ["#080b0f", "#62d6e8", "#ffffff"];
 const MARGIN = 0.2;
 const LEAST_SIDE_PX = 8;
-// More boxes than this in sight are drawn thin and without a dark edge.
+// More boxes than this in sight are drawn thin, at their true size, with no dark edge.
 const CROWD = 800;
 const MOST_TAGS = 6;
-
-const centreOf = ({ xyxy_px: [x1, y1, x2, y2] }) => [(x1 + x2) / 2, (y1 + y2) / 2];
 
 /** A canvas a little larger than the view, which Leaflet pans and zooms between paintings. */
 class Sheet {
@@ -30,24 +28,26 @@ class Sheet {
 
   #clear() {
     const bounds = map.getBounds().pad(MARGIN);
-    this.corner = toXy(bounds.getSouthWest());
+    this.covers = [bounds.getSouthWest(), bounds.getNorthEast()].flatMap(toXy);
     this.scale = screenPerPx();
-    this.size = this.point(toXy(bounds.getNorthEast()));
-    const [width, height] = this.size.map((side) => Math.round(side * devicePixelRatio));
-    if (width !== this.canvas.width || height !== this.canvas.height) Object.assign(this.canvas, { width, height });
+    const [width, height] = this.point(this.covers.slice(2)).map((side) =>
+      Math.round(side * devicePixelRatio),
+    );
+    if (width !== this.canvas.width || height !== this.canvas.height)
+      Object.assign(this.canvas, { width, height });
     this.pen.reset();
     this.pen.scale(devicePixelRatio, devicePixelRatio);
     this.layer.setBounds(bounds);
   }
 
   point([x, y]) {
-    return [(x - this.corner[0]) * this.scale, (y - this.corner[1]) * this.scale];
+    return [(x - this.covers[0]) * this.scale, (y - this.covers[1]) * this.scale];
   }
 
   /** x, y, width and height on the canvas, never too small to see. */
-  rect([x1, y1, x2, y2]) {
-    const width = Math.max(Math.abs(x2 - x1) * this.scale + 2, LEAST_SIDE_PX);
-    const height = Math.max(Math.abs(y2 - y1) * this.scale + 2, LEAST_SIDE_PX);
+  rect([x1, y1, x2, y2], least = LEAST_SIDE_PX) {
+    const width = Math.max(Math.abs(x2 - x1) * this.scale + 2, least);
+    const height = Math.max(Math.abs(y2 - y1) * this.scale + 2, least);
     const [x, y] = this.point([(x1 + x2) / 2, (y1 + y2) / 2]);
     return [x - width / 2, y - height / 2, width, height].map(Math.round);
   }
@@ -57,12 +57,21 @@ class Sheet {
     this.pen.beginPath();
     trace(this.pen);
     this.pen.setLineDash(dash);
-    Object.assign(this.pen, { strokeStyle: `${INK}99`, lineWidth: lineWidth + 2, lineJoin: "round" }).stroke();
+    Object.assign(this.pen, {
+      strokeStyle: `${INK}99`,
+      lineWidth: lineWidth + 2,
+      lineJoin: "round",
+    }).stroke();
     Object.assign(this.pen, { strokeStyle: colour, lineWidth }).stroke();
   }
 
   line(points_px, ...style) {
-    this.stroke((pen) => points_px.forEach((xy) => pen.lineTo(...this.point(xy))), ...style);
+    this.stroke(
+      (pen) => {
+        for (const xy of points_px) pen.lineTo(...this.point(xy));
+      },
+      ...style,
+    );
   }
 
   box(xyxy_px, ...style) {
@@ -75,7 +84,10 @@ class Sheet {
 
   /** Words centred above a point of the canvas. */
   tag(text, [x, y], colour) {
-    const pen = Object.assign(this.pen, { font: "500 12px Inter, system-ui, sans-serif", textAlign: "center" });
+    const pen = Object.assign(this.pen, {
+      font: "500 12px Inter, system-ui, sans-serif",
+      textAlign: "center",
+    });
     const width = pen.measureText(text).width + 14;
     pen.beginPath();
     pen.roundRect(x - width / 2, y - 26, width, 20, 6);
@@ -85,17 +97,23 @@ class Sheet {
 }
 
 function paintBoxes(sheet, view) {
-  const { pen, size } = sheet;
+  const { pen } = sheet;
+  const [left, top, right, bottom] = sheet.covers;
+  const inSight = view.shown.filter(
+    ({ xyxy_px: [x1, y1, x2, y2] }) => x2 > left && y2 > top && x1 < right && y1 < bottom,
+  );
   const meant = new Set(view.marks.boxes);
-  const inSight = view.shown
-    .map((box) => [box, sheet.rect(box.xyxy_px)])
-    .filter(([, [x, y, width, height]]) => x + width > 0 && y + height > 0 && x < size[0] && y < size[1]);
   const isCrowd = inSight.length > CROWD;
   if (isCrowd) pen.translate(0.5, 0.5);
-  for (const [box, rect] of inSight) {
-    pen.globalAlpha = meant.size && !meant.has(box) ? 0.4 : 1;
-    if (!isCrowd) Object.assign(pen, { strokeStyle: `${INK}88`, lineWidth: 3.5 }).strokeRect(...rect);
-    Object.assign(pen, { strokeStyle: view.colourOf(box), lineWidth: isCrowd ? 1 : 1.6 }).strokeRect(...rect);
+  for (const box of inSight) {
+    const rect = sheet.rect(box.xyxy_px, isCrowd ? 0 : LEAST_SIDE_PX);
+    pen.globalAlpha = meant.size && !meant.has(box) ? 0.5 : 1;
+    if (!isCrowd)
+      Object.assign(pen, { strokeStyle: `${INK}88`, lineWidth: 3.5 }).strokeRect(...rect);
+    Object.assign(pen, {
+      strokeStyle: view.colourOf(box),
+      lineWidth: isCrowd ? 1 : 1.6,
+    }).strokeRect(...rect);
   }
 }
 
@@ -128,7 +146,11 @@ function paintFocus(sheet, view) {
   const named = focused.length ? focused : view.marks.boxes?.length <= 2 ? view.marks.boxes : [];
   for (const box of named.length <= MOST_TAGS ? named : []) {
     const [x, y, width] = sheet.rect(box.xyxy_px);
-    const facts = [box.label, box.score.toFixed(2), box.length_m && metres(box.length_m)];
+    const facts = [
+      `${box.label} #${box.number}`,
+      box.score.toFixed(2),
+      box.length_m && metres(box.length_m),
+    ];
     sheet.tag(facts.filter(Boolean).join(" · "), [x + width / 2, y], view.colourOf(box));
   }
 }

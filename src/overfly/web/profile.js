@@ -13,12 +13,21 @@ export function profile(waypoints, { distances, unit, ceiling_m }) {
   const y = (height_m) => BOTTOM - ((height_m - low_m) / (top_m - low_m)) * (BOTTOM - TOP);
   const corners = heights_m.map((height_m, index) => [x(distances[index]), y(height_m)]);
   const points = [[LEFT, y(0)], ...corners];
-  const label = (words, x, y, anchor = "end") => svg("text", { x, y, "text-anchor": anchor }, words);
-  const level = (kind, height_m) => svg("line", { class: kind, x1: LEFT, x2: RIGHT, y1: y(height_m), y2: y(height_m) });
-  const marked_m = [0, top_m, heights_m[0]].filter((m, i) => i < 2 || Math.min(m, top_m - m) > top_m / 7);
+  const label = (words, x, y, anchor = "end") =>
+    svg("text", { x, y, "text-anchor": anchor }, words);
+  const level = (kind, height_m) =>
+    svg("line", { class: kind, x1: LEFT, x2: RIGHT, y1: y(height_m), y2: y(height_m) });
+  const marked_m = [0, top_m, heights_m[0]].filter(
+    (m, i) => i < 2 || Math.min(m, top_m - m) > top_m / 7,
+  );
   return svg(
     "svg",
-    { class: "profile card", viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": "Height profile" },
+    {
+      class: "profile card",
+      viewBox: `0 0 ${WIDTH} ${HEIGHT}`,
+      role: "img",
+      "aria-label": "Height profile",
+    },
     svg("polygon", { points: [...points, [x(length), y(0)]].join(" ") }),
     level("ground", 0),
     level("ceiling", ceiling_m),

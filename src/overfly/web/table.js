@@ -1,6 +1,17 @@
 // The boxes as a sortable table. Only the rows in sight exist, so that thousands stay quick.
 
-import { byId, degrees, dot, h, iconButton, metres, number, oncePerFrame, pixels } from "./dom.js";
+import {
+  byId,
+  centreOf,
+  degrees,
+  dot,
+  h,
+  iconButton,
+  metres,
+  number,
+  oncePerFrame,
+  pixels,
+} from "./dom.js";
 import { reveal } from "./map.js";
 import { desk, light, on } from "./state.js";
 import { pick, remove } from "./tools.js";
@@ -9,20 +20,22 @@ const ROW_PX = 30;
 const SPARE_ROWS = 8;
 
 const lengthPx = ({ xyxy_px: [x1, y1, x2, y2] }) => Math.max(x2 - x1, y2 - y1);
-const centrePx = ({ xyxy_px: [x1, y1, x2, y2] }) => [(x1 + x2) / 2, (y1 + y2) / 2];
 
 // For each: what it sorts by, and what it shows.
 const COLUMNS = {
   "#": [(box) => box.number, (box) => [box.number]],
-  Class: [(box) => box.label, (box) => [dot(desk.view.colourOf(box)), box.label, box.inland && ", far inland"]],
+  Class: [
+    (box) => box.label,
+    (box) => [dot(desk.view.colourOf(box)), box.label, box.inland && ", far inland"],
+  ],
   Score: [(box) => box.score, (box) => [box.score.toFixed(2)]],
   Length: [
     (box) => box.length_m ?? lengthPx(box),
     (box) => [box.length_m ? metres(box.length_m) : `${number(lengthPx(box))} px`],
   ],
   Position: [
-    (box) => box.lonlat?.[1] ?? -centrePx(box)[1],
-    (box) => [box.lonlat ? degrees(box.lonlat) : `${pixels(centrePx(box))} px`],
+    (box) => box.lonlat?.[1] ?? -centreOf(box)[1],
+    (box) => [box.lonlat ? degrees(box.lonlat) : `${pixels(centreOf(box))} px`],
   ],
 };
 
@@ -33,7 +46,9 @@ let selected = null;
 
 function sort() {
   const [key] = COLUMNS[order.column];
-  sorted = (desk.view?.shown ?? []).sort((a, b) => order.sign * ((key(a) > key(b)) - (key(a) < key(b))));
+  sorted = (desk.view?.shown ?? []).sort(
+    (a, b) => order.sign * ((key(a) > key(b)) - (key(a) < key(b))),
+  );
   for (const cell of byId("columns").children) {
     const direction = order.sign > 0 ? "ascending" : "descending";
     cell.ariaSort = cell.textContent === order.column ? direction : null;
@@ -53,7 +68,12 @@ function row(box) {
     pick(box);
   };
   const ondblclick = () => reveal([box.xyxy_px], true);
-  return h("tr", { onclick, ondblclick, onpointerenter: () => light([box]) }, ...cells, h("td", {}, bin));
+  return h(
+    "tr",
+    { onclick, ondblclick, onpointerenter: () => light([box]) },
+    ...cells,
+    h("td", {}, bin),
+  );
 }
 
 function gap(rows) {
@@ -65,9 +85,16 @@ function gap(rows) {
 function drawRows() {
   const { scrollTop, clientHeight } = byId("table");
   const count = Math.ceil(clientHeight / ROW_PX) + 2 * SPARE_ROWS;
-  const first = Math.max(Math.min(Math.floor(scrollTop / ROW_PX) - SPARE_ROWS, sorted.length - count), 0);
+  const first = Math.max(
+    Math.min(Math.floor(scrollTop / ROW_PX) - SPARE_ROWS, sorted.length - count),
+    0,
+  );
   inSight = new Map(sorted.slice(first, first + count).map((box) => [box, row(box)]));
-  byId("rows").replaceChildren(gap(first), ...inSight.values(), gap(sorted.length - first - inSight.size));
+  byId("rows").replaceChildren(
+    gap(first),
+    ...inSight.values(),
+    gap(sorted.length - first - inSight.size),
+  );
   markRows();
 }
 
@@ -96,7 +123,9 @@ function onKey(event) {
   if (event.target !== byId("table") || !sorted.length) return;
   const box = desk.lit.size === 1 ? [...desk.lit][0] : desk.selected;
   const at = sorted.indexOf(box);
-  const to = { ArrowDown: at + 1, ArrowUp: at - 1, Home: 0, End: sorted.length, Delete: at }[event.key];
+  const to = { ArrowDown: at + 1, ArrowUp: at - 1, Home: 0, End: sorted.length, Delete: at }[
+    event.key
+  ];
   if (at >= 0 && event.key === "Enter") pick(box);
   if (to === undefined) return;
   event.preventDefault();
@@ -118,7 +147,11 @@ export function startTable() {
   });
   byId("columns").append(...heads, h("th", { ariaLabel: "Delete" }));
   const redraw = oncePerFrame(drawRows);
-  Object.assign(byId("table"), { onscroll: redraw, onkeydown: onKey, onpointerleave: () => light([]) });
+  Object.assign(byId("table"), {
+    onscroll: redraw,
+    onkeydown: onKey,
+    onpointerleave: () => light([]),
+  });
   new ResizeObserver(redraw).observe(byId("table"));
   on(["boxes"], sort);
   on(["focus"], followFocus);

@@ -7,13 +7,19 @@ class Turn {
   #what = h("span", {}, "Working");
   #bar = h("progress", { ariaLabel: "Progress" });
   signal = this.#control.signal;
-  reply = h("p", { className: "reply" });
+  reply = h("div", { className: "reply" });
 
   constructor(asked) {
     const stop = h("button", { onclick: () => this.#control.abort() }, "Stop");
     this.working = h("div", { className: "working" }, this.#what, this.#bar, stop);
     const bubble = asked && h("p", { className: "asked" }, asked);
-    this.element = h("article", { className: "turn", ariaBusy: true }, bubble, this.reply, this.working);
+    this.element = h(
+      "article",
+      { className: "turn", ariaBusy: true },
+      bubble,
+      this.reply,
+      this.working,
+    );
   }
 
   progress({ what, done, total }) {
@@ -37,7 +43,9 @@ class Turn {
     if (error) {
       const stopped = error.name === "AbortError";
       this.element.classList.add(stopped ? "stopped" : "failed");
-      this.reply.textContent = stopped ? `${this.reply.textContent} [Stopped.]`.trim() : error.message;
+      this.reply.textContent = stopped
+        ? `${this.reply.textContent} [Stopped.]`.trim()
+        : error.message;
     }
     this.working.remove();
     this.element.ariaBusy = false;
@@ -54,7 +62,11 @@ export function takeTurn(asked, work) {
   byId("log").append(turn.element);
   turn.scroll();
   queue = queue
-    .then(() => (turn.signal.throwIfAborted(), work(turn)))
-    .then(() => turn.end(), (error) => turn.end(error));
+    .then(() => turn.signal.throwIfAborted())
+    .then(() => work(turn))
+    .then(
+      () => turn.end(),
+      (error) => turn.end(error),
+    );
   return queue;
 }

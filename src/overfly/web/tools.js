@@ -19,20 +19,23 @@ const TOOLS = {
   },
   relate: {
     title: "Relate two objects",
-    hint: () => (desk.selected ? "Now click the other object." : "Click an object, here or in the table."),
+    hint: () =>
+      desk.selected ? "Now click the other object." : "Click an object, here or in the table.",
     needsBoxes: true,
     onPick: relate,
   },
   plan: {
     title: "Plan a flight",
-    hint: () => (desk.view.start ? "Name the target, or click its box." : "Click where the flight starts."),
+    hint: () =>
+      desk.view.start ? "Name the target, or click its box." : "Click where the flight starts.",
     form: () => desk.view.start,
     onPoint: setStart,
     onPick: (box, xy) => (desk.view.start || !xy ? aimAt(box) : setStart(xy)),
   },
   decide: {
     title: "Get action steps",
-    hint: () => "The open images are the views on the way. A pose is x, y, z in metres, then roll, pitch, yaw.",
+    hint: () =>
+      "The open images are the views on the way. A pose is x, y, z in metres, then roll, pitch, yaw.",
     form: () => true,
   },
   draw: {
@@ -71,7 +74,6 @@ export function pick(box, xy = null) {
 
 export function remove(box) {
   const { view } = desk;
-  if (box === desk.selected) select(null);
   light([]);
   if (view.scanned) return view.remove(box);
   takeTurn(null, async (turn) => {
@@ -91,7 +93,7 @@ function relate(object) {
   select(subject ? null : object);
   if (!subject || subject === object) return;
   useTool("pointer");
-  const words = `Relate ${subject.label} ${subject.number} to ${object.label} ${object.number}`;
+  const words = `Relate ${subject.label} #${subject.number} to ${object.label} #${object.number}`;
   ask(words, "relate", { subject: subject.xyxy_px, object: object.xyxy_px });
 }
 
@@ -111,7 +113,10 @@ function drawBox(xyxy_px) {
   const label = field("draw", "label").value.trim().toLowerCase() || "object";
   takeTurn(null, async (turn) => {
     await view.scan(turn);
-    const box = view.draw(label, xyxy_px.map((edge) => Math.round(edge * 10) / 10));
+    const box = view.draw(
+      label,
+      xyxy_px.map((edge) => Math.round(edge * 10) / 10),
+    );
     if (view === desk.view) select(box);
     await view.sync();
   });
@@ -119,9 +124,10 @@ function drawBox(xyxy_px) {
 
 function click(xy) {
   const { onBox, onPick, onPoint } = TOOLS[current];
-  if (onBox) return corner ? finishBox(xy) : void (corner = xy);
   const box = onPick && boxAt(xy);
-  if (box) onPick(box, xy);
+  if (corner) finishBox(xy);
+  else if (onBox) corner = xy;
+  else if (box) onPick(box, xy);
   else onPoint?.(xy);
 }
 
@@ -150,7 +156,8 @@ function listenToPointer(element) {
   };
   element.onpointerup = (event) => {
     const [x, y] = xyOf(event);
-    if (corner && Math.hypot(x - corner[0], y - corner[1]) * screenPerPx() > LEAST_DRAG_PX) finishBox([x, y]);
+    if (corner && Math.hypot(x - corner[0], y - corner[1]) * screenPerPx() > LEAST_DRAG_PX)
+      finishBox([x, y]);
   };
   element.onpointermove = (event) => {
     sketchTo(xyOf(event));
@@ -164,23 +171,28 @@ function listenToPointer(element) {
 }
 
 function listenToKeys(element) {
-  element.onkeydown = ({ key, repeat }) => key === "Enter" && !repeat && desk.view && click(toXy(map.getCenter()));
+  element.addEventListener(
+    "keydown",
+    ({ key, repeat }) => key === "Enter" && !repeat && click(toXy(map.getCenter())),
+  );
   map.on("move", () => element.matches(":focus-visible") && sketchTo(toXy(map.getCenter())));
   document.addEventListener("keydown", ({ key, target }) => {
     if (key === "Escape" && desk.view) useTool("pointer");
-    if ((key === "Delete" || key === "Backspace") && desk.selected && !target.matches("input")) remove(desk.selected);
+    if ((key === "Delete" || key === "Backspace") && desk.selected && !target.matches("input"))
+      remove(desk.selected);
   });
 }
 
 function listenToForms() {
   const submitted = (name, handle) =>
-    (byId(`${name}-form`).onsubmit = (event) => {
+    byId(`${name}-form`).addEventListener("submit", (event) => {
       event.preventDefault();
       handle(Object.fromEntries([...new FormData(event.target)].filter(([, value]) => value)));
     });
   submitted("plan", (values) => {
-    useTool("pointer");
-    ask(values.instruction, "plan", { ...values, start_px: desk.view.start });
+    // The form stays for another try if there is no flight.
+    const body = { ...values, start_px: desk.view.start };
+    ask(values.instruction, "plan", body, (answer) => answer.declined || useTool("pointer"));
   });
   submitted("decide", (poses) => {
     useTool("pointer");
@@ -209,7 +221,12 @@ function suggestForView() {
 
 export function startTools() {
   for (const [value, { title }] of Object.entries(TOOLS)) {
-    byId("tools").append(Object.assign(iconButton(value, title, () => useTool(value)), { value }));
+    byId("tools").append(
+      Object.assign(
+        iconButton(value, title, () => useTool(value)),
+        { value },
+      ),
+    );
   }
   listenToPointer(byId("map"));
   listenToKeys(byId("map"));

@@ -97,16 +97,20 @@ export class View {
   sync() {
     const send = async () => {
       const kept = this.kept;
-      const same = kept.length === this.#onServer.length && kept.every((box, i) => box === this.#onServer[i]);
+      const same =
+        kept.length === this.#onServer.length && kept.every((box, i) => box === this.#onServer[i]);
       if (same || !this.scanned) return;
-      const { boxes, classes } = await call("PUT", `${this.path}/boxes`, { boxes: kept.map(asSent) });
+      const { boxes, classes } = await call("PUT", `${this.path}/boxes`, {
+        boxes: kept.map(asSent),
+      });
       // The server has measured and placed the boxes that were drawn.
       this.adopt([], classes);
-      boxes.forEach((row, index) => Object.assign(kept[index], row));
+      for (const [index, row] of boxes.entries()) Object.assign(kept[index], row);
       this.#onServer = kept;
       changed("boxes");
     };
-    return (this.#syncing = this.#syncing.then(send, send));
+    this.#syncing = this.#syncing.then(send, send);
+    return this.#syncing;
   }
 
   #edit(boxes) {
