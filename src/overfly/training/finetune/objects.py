@@ -103,6 +103,8 @@ def _widen(new: Support, old: Support) -> None:
     if old.length_m and new.resolution_m:
         own_m = new.size_px[0] * new.resolution_m[0], new.size_px[1] * new.resolution_m[1]
         new.length_m = union(own_m, old.length_m)
+    if old.coarsest_m:
+        new.coarsest_m = max(old.coarsest_m, 1.5 * new.resolution_m[1] if new.resolution_m else 0)
     new.length_m = new.length_m or old.length_m
     new.resolution_m = union(new.resolution_m, old.resolution_m)
     new.size_px = union(new.size_px, old.size_px) or new.size_px
