@@ -267,6 +267,13 @@ def test_landmarks_come_from_files_and_from_text(tmp_path):
         read_landmarks(write_shapes(tmp_path / "b.geojson", (bend, {})))
 
 
+def test_a_zone_that_cannot_be_read_is_never_passed_over(tmp_path):
+    path = write_shapes(tmp_path / "z.geojson", *[(shapely.box(4, 52, 5, 53), {})] * 2)
+    path.write_text(path.read_text().replace("Polygon", "Poligon", 1))
+    with pytest.raises(InputError, match="1 of the 2"):
+        read_zones(path)
+
+
 def test_a_ring_drawn_as_a_line_is_an_area():
     zones = read_zones([shapely.LineString([(0, 0), (2, 2), (2, 0), (0, 2), (0, 0)])])
     assert shapely.union_all(zones).area == 2

@@ -1,6 +1,7 @@
 """Named places and zones to avoid, as pilots bring them."""
 
 import re
+import warnings
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
@@ -47,15 +48,27 @@ def read_zones(sources: Zones) -> list[shapely.Geometry]:
     """Every shape in longitude and latitude: a mast may be a point, and a cable a line."""
     shapes = []
     for source in [sources] if isinstance(sources, str | Path) else sources:
-        if isinstance(source, shapely.Geometry):
-            shapes.append(source)
-            continue
-        read = [shape.geometry for shape in read_shapes(source)]
-        if not read:
-            raise InputError(f"{source} holds nothing to avoid. Draw each zone as a polygon.")
-        shapes += read
+        shapes += [source] if isinstance(source, shapely.Geometry) else _read_whole(source)
     parts = shapely.get_parts(shapely.get_parts(np.array(shapes, object)))
     return [zone for part in parts for zone in _filled(part)]
+
+
+def _read_whole(path: str | Path) -> list[shapely.Geometry]:
+    """GDAL passes over a shape that it cannot read, and a flight would then cross that zone."""
+    import pyogrio
+
+    shapes = [shape.geometry for shape in read_shapes(path)]
+    with warnings.catch_warnings(action="ignore"):
+        layers = [name for name, kind in pyogrio.list_layers(path) if kind is not None]
+        count = sum(
+            pyogrio.read_info(path, layer, force_feature_count=True)["features"] for layer in layers
+        )
+    if not shapes or len(shapes) < count:
+        raise InputError(
+            f"Only {len(shapes):,} of the {count:,} features in {path} have a shape that can be read. "
+            "Draw each zone to avoid, and delete the features that have none."
+        )
+    return shapes
 
 
 def _filled(shape: shapely.Geometry) -> list[shapely.Geometry]:
@@ -76,8 +89,9 @@ def _read_named(path: Path) -> list[tuple[str, Pair]]:
 
 def _name_of(shape: Shape) -> str:
     fields = {key.strip().lower(): value for key, value in shape.attributes.items()}
-    names = (str(fields[key]).strip() for key in _NAME_FIELDS if fields.get(key) is not None)
-    return next(filter(None, names), "")
+    names = (str(fields[key]) for key in _NAME_FIELDS if fields.get(key) is not None)
+    printable = ("".join(c if c.isprintable() else " " for c in name).strip() for name in names)
+    return next(filter(None, printable), "")
 
 
 def _middle(geometry: shapely.Geometry) -> Pair:

@@ -21,13 +21,13 @@ from overfly.flight.limits import Refusal
 from overfly.flight.mend import mend
 from overfly.flight.plan import FlightPlan
 from overfly.imagery.scene import Scene
-from overfly.imagery.sources import Source, list_images
 from overfly.inference.operations import Operations
 from overfly.inference.see import Sight
 from overfly.tasks import plan_words
 from overfly.tasks.detect import detect, detector_config
 from overfly.tasks.detect_scope import why_not
 from overfly.tasks.ground import Ground
+from overfly.tasks.images import Image, Images, each_image
 from overfly.tasks.names import resolve_name
 from overfly.tasks.plan_brief import Brief
 from overfly.tasks.plan_draft import grounded_draft, obstacle_of, paper_draft
@@ -43,7 +43,7 @@ _MOST_NAMED = 8
 
 def plan(
     operations: Operations,
-    image: Source | Scene | Sequence[Source | Scene],
+    image: Images,
     instruction: str,
     *,
     paper: bool = False,
@@ -60,7 +60,8 @@ def plan(
     `options` are those of `FlightOptions`. A conversation passes what it has already: the routed
     `request`, the `inventory` of its scan and memory, and a `see` that remembers.
     """
-    sources = _sources(image)
+    if not (sources := each_image(image)):
+        raise InputError("There is no image to plan over. Give one, or a folder of photos.")
     if paper and len(sources) > 1:
         raise InputError("--paper plans over one image. Give one, or leave out --paper.")
     scene = Scene.open(sources[0], modality, bands) if len(sources) == 1 else None
@@ -93,7 +94,7 @@ class _Planner:
     scene: Scene | None
     notes: list[str] = field(default_factory=list)
 
-    def survey(self, sources: Sequence[Source | Scene], progress: Progress) -> Inventory:
+    def survey(self, sources: Sequence[Image], progress: Progress) -> Inventory:
         """All that can be found."""
         scene = self.scene
         if scene is None or (scene.place and not self.brief.fits(scene.place)):
@@ -212,16 +213,6 @@ def _answer(flight: FlightPlan, lines: list[str], **fields: Any) -> Answer:
         plan=flight,
         **fields,
     )
-
-
-def _sources(image: Source | Scene | Sequence[Source | Scene]) -> list[Source | Scene]:
-    sources: list[Source | Scene] = []
-    entries: Sequence[Any] = image if isinstance(image, list | tuple) else [image]
-    for entry in entries:
-        sources += list_images([entry]) if isinstance(entry, str | os.PathLike) else [entry]
-    if not sources:
-        raise InputError("There is no image to plan over. Give one, or a folder of photos.")
-    return sources
 
 
 def _name_of(image: object, count: int) -> str:

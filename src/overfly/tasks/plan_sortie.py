@@ -18,11 +18,11 @@ from overfly.flight.local import LocalFrame
 from overfly.imagery.earth import WGS84_WKT
 from overfly.imagery.places import affine_place
 from overfly.imagery.scene import Scene
-from overfly.imagery.sources import Source
 from overfly.inference.operations import Operations
 from overfly.tasks.archive.sightings import Sighting, survey
 from overfly.tasks.detect import detect
 from overfly.tasks.ground import Ground
+from overfly.tasks.images import Image
 from overfly.tasks.selection import Inventory
 
 _MAP_RESOLUTION_M = 0.1
@@ -34,7 +34,7 @@ _MOST_NAMED = 5
 class Photo(NamedTuple):
     """What is kept of an image once it is closed."""
 
-    source: Source | Scene
+    source: Image
     size_px: tuple[int, int]
     place: Place
     found: Detections
@@ -53,7 +53,7 @@ class Sortie:
         self._sightings: list[Sighting] = []
 
     def search(
-        self, operations: Operations, sources: Sequence[Source | Scene], progress: Progress
+        self, operations: Operations, sources: Sequence[Image], progress: Progress
     ) -> Inventory:
         """Every object of every photo, on a north-up map."""
         for done, source in enumerate(sources, 1):
@@ -70,7 +70,7 @@ class Sortie:
         _, self._sightings = survey(self._layers)
         return self._inventory()
 
-    def open(self, source: Source | Scene) -> Scene:
+    def open(self, source: Image) -> Scene:
         """A photo, opened as the pilot asked."""
         return Scene.open(source, *self._options)
 
@@ -96,7 +96,7 @@ class Sortie:
         more = len(self.left_out) - _MOST_NAMED
         return "; ".join(self.left_out[:_MOST_NAMED] + [f"and {more:,} more"] * (more > 0))
 
-    def _add(self, operations: Operations, source: Source | Scene, scene: Scene) -> None:
+    def _add(self, operations: Operations, source: Image, scene: Scene) -> None:
         if scene.declined:
             raise InputError(scene.declined)
         answer = detect(operations, scene)

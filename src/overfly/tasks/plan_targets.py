@@ -11,13 +11,12 @@ from overfly.core.detections import Detections
 from overfly.core.place import Place
 from overfly.core.words import listed, plural, tally, with_article
 from overfly.flight.limits import Refusal
-from overfly.tasks.names import resolve_name, slips
+from overfly.tasks.names import name_words, resolve_name, slips
 from overfly.tasks.query import Query
 from overfly.tasks.select import select
 from overfly.tasks.selection import Inventory, Selection
 
 _MOST_LISTED = 5
-_WORD = r"[^\W\d_]+|\d+"
 # Shorter words have too many real neighbours for a slip to be forgiven: east and last.
 _LEAST_TYPO_LETTERS = 5
 
@@ -33,27 +32,16 @@ class Spot(NamedTuple):
 
 def mentioned(name: str, instruction: str) -> bool:
     """Whether every word of a landmark's name is there, lest pier 8 be taken for pier 7."""
-    said = re.findall(_WORD, instruction.lower())
-    words = [word for word in re.findall(_WORD, name.lower().replace("'s", "")) if word != "the"]
-    return bool(words) and all(
-        word in said
-        or (
-            len(word) >= _LEAST_TYPO_LETTERS
-            and word.isalpha()
-            and any(abs(len(word) - len(own)) < 2 and slips(own, word) < 2 for own in said)
-        )
-        for word in words
-    )
+    said, words = _words(instruction), _words(name)
+    return bool(words) and all(word in said or _mistyped(word, said) for word in words)
 
 
 def with_names_joined(instruction: str, names: Sequence[str]) -> str:
     """Write each landmark as one word, lest `North Gate` be read as the gate farthest north."""
-    for name in sorted(names, key=len, reverse=True):
-        words = [
-            word for word in re.findall(_WORD, name.lower().replace("'s", "")) if word != "the"
-        ]
-        pattern = r"(?:'s)?[\W_]*(?:the )?".join(words) + r"(?:'s)?"
-        instruction = re.sub(rf"\b{pattern}\b", "".join(words), instruction, flags=re.IGNORECASE)
+    for name in sorted(filter(_words, names), key=len, reverse=True):
+        pattern = r"(?:'s)?[\W_]*(?:the )?".join(_words(name)) + r"(?:'s)?"
+        joined = "".join(name_words(name))
+        instruction = re.sub(rf"\b{pattern}\b", joined, instruction, flags=re.IGNORECASE)
     return instruction
 
 
@@ -92,6 +80,17 @@ def position(xy_px: Floats, place: Place | None) -> str:
     """Latitude and longitude, or pixels where there is no place."""
     lon, lat = place.to_lonlat(xy_px[None])[0] if place else (np.nan, np.nan)
     return f"{lat:.6f},{lon:.6f}" if np.isfinite(lon) else f"pixel {xy_px[0]:.0f},{xy_px[1]:.0f}"
+
+
+def _words(text: str) -> list[str]:
+    words = re.findall(r"[^\W\d_]+|\d+", text.lower().replace("'s", ""))
+    return [word for word in words if word != "the"]
+
+
+def _mistyped(word: str, said: list[str]) -> bool:
+    alike = (own for own in said if abs(len(word) - len(own)) < 2)
+    long_enough = len(word) >= _LEAST_TYPO_LETTERS and word.isalpha()
+    return long_enough and any(slips(own, word) < 2 for own in alike)
 
 
 def _wanted(chosen: Selection) -> str:
