@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import rasterio
-from rasterio.transform import from_origin
+from affine import Affine
 
 
 @pytest.fixture
@@ -11,7 +11,7 @@ def save(tmp_path):
     def write(values, name="scene.tif", names=(), colours=(), tags=None, **profile):
         bands = np.moveaxis(np.atleast_3d(values), -1, 0)
         if not {"gcps", "rpcs"} & set(profile):
-            profile = {"crs": "EPSG:32631", "transform": from_origin(5e5, 57e5, 10, 10)} | profile
+            profile = {"crs": "EPSG:32631", "transform": Affine(10, 0, 5e5, 0, -10, 57e5)} | profile
         count, height, width = bands.shape
         profile = {"driver": "GTiff", "dtype": bands.dtype} | profile
         path = tmp_path / name

@@ -8,7 +8,7 @@ import pytest
 import rasterio
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image
+from PIL import Image, ImageOps
 from rasterio.control import GroundControlPoint
 
 from overfly.core.errors import InputError
@@ -81,11 +81,15 @@ def test_a_palette_becomes_its_colours(tmp_path, suffix):
     )
 
 
-def test_exif_orientation_turns_a_photo_upright(tmp_path):
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_exif_orientation_turns_a_photo_upright(tmp_path, orientation):
     exif = Image.Exif()
-    exif[274] = 6
+    exif[274] = orientation
     Image.fromarray(COLOUR).save(tmp_path / "turned.png", exif=exif)
-    assert np.array_equal(Scene.open(tmp_path / "turned.png").read()[0], np.rot90(COLOUR, -1))
+    # A GIS program leaves its statistics beside any picture that it opens.
+    (tmp_path / "turned.png.aux.xml").write_text("<PAMDataset><PAMRasterBand/></PAMDataset>")
+    upright = ImageOps.exif_transpose(Image.open(tmp_path / "turned.png"))
+    assert np.array_equal(Scene.open(tmp_path / "turned.png").read()[0], upright)
 
 
 def test_a_large_picture_is_streamed(tmp_path, monkeypatch):

@@ -21,7 +21,7 @@ def far_inland(lonlat: Floats) -> Mask:
     A point with no place is not inland.
     """
     lonlat = np.asarray(lonlat, float).reshape(-1, 2)
-    inland = np.isfinite(lonlat).all(1)
+    inland = np.isfinite(lonlat[:, 0] + lonlat[:, 1])
     if inland.any():
         lon, lat = lonlat[inland].T
         rows = ((90 - lat) * CELLS_PER_DEGREE).astype(int).clip(0, ROWS - 1)

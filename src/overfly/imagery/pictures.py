@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import numpy as np
-from PIL import ExifTags, Image, ImageFile, ImageOps
+from PIL import ExifTags, Image, ImageFile
 
 from overfly.core.errors import InputError
 from overfly.imagery.camera import place_photo
@@ -16,6 +16,16 @@ _WHOLE_PIXELS = 64 * 10**6
 _TURNED_PIXELS = 256 * 10**6
 _COLOURS = {"R": "red", "G": "green", "B": "blue", "A": "alpha"}
 _KEPT_MODES = ("L", "LA", "RGB", "RGBA", "I", "I;16", "F")
+# By EXIF orientation. `ImageOps.exif_transpose` also rewrites the EXIF, and fails on odd fields.
+_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 _XMP_FIELD = re.compile(r"""[<\s][\w-]+:(\w+)(?:\s*=\s*["']|>)([^"'<]{1,200})""")
 
 
@@ -28,7 +38,7 @@ def open_picture(path: Path, driver: str, name: str) -> ArrayRaster | None:
             # Pillow keeps only the high byte of 16-bit colour.
             deep = image.mode != "I;16" and ";16" in str(image.tile[0].args if image.tile else "")
             return None if too_large or deep else from_image(image, name)
-    except (OSError, SyntaxError, ValueError, EOFError) as error:
+    except (OSError, SyntaxError, ValueError, EOFError, Image.DecompressionBombError) as error:
         raise InputError(
             f"{name} is truncated or damaged ({error}). Copy or export it again."
         ) from error
@@ -55,10 +65,11 @@ def _open_header(path: Path, driver: str) -> ImageFile.ImageFile:
 
 def from_image(image: Image.Image, name: str) -> ArrayRaster:
     """Wrap a Pillow image, upright, with the place that its EXIF and XMP give."""
+    image.load()  # Pillow turns a TIFF upright as it loads it.
     tags, orientation, file_format = _read_tags(image), _orientation(image), image.format
     place = place_photo(tags, image.size, orientation)
     if orientation != 1:
-        image = ImageOps.exif_transpose(image)
+        image = image.transpose(_UPRIGHT[orientation])
     if (readings := _thermal_readings(image)) is not None:
         values, file_format = readings, "radiometric JPEG"
         tags["SENSOR"] = "thermal"

@@ -5,10 +5,10 @@ from functools import cached_property
 from typing import Literal, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from overfly.core.arrays import Floats, Pixels
 from overfly.core.modality import Modality
+from overfly.imagery.raster import Values
 
 Curve = Literal["linear", "logistic", "logistic-db"]
 
@@ -35,7 +35,7 @@ class Stretch:
     gamma: float = 1.0
 
     @classmethod
-    def fit(cls, sample: NDArray[np.number], modality: Modality, in_db: bool = False) -> Self:
+    def fit(cls, sample: Values, modality: Modality, in_db: bool = False) -> Self:
         """Fit to a sample of a scene's valid, real values. `in_db` is for a file that says so."""
         if not sample.size or (sample.dtype == np.uint8 and modality != "sar"):
             return cls("linear", 0, 255)
@@ -86,10 +86,10 @@ class Stretch:
         return cls("linear", low, high, gamma=float(np.clip(gamma, _LEAST_GAMMA, 1)))
 
     @np.errstate(over="ignore", invalid="ignore")
-    def __call__(self, values: NDArray[np.number]) -> Pixels:
+    def __call__(self, values: Values) -> Pixels:
         """Stretch an array of any shape. NaN becomes black."""
         if values.dtype == np.uint8:
-            return values.astype(np.uint8, copy=False) if self._plain else self._bytes.take(values)
+            return values if self._plain else self._bytes.take(values)
         if values.dtype == np.uint16:
             return self._words.take(values)
         return self._apply(values.astype(np.float32, copy=False))

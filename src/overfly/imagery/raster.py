@@ -135,7 +135,7 @@ def from_array(array: Values, name: str) -> ArrayRaster:
 def _fill_masked(array: np.ma.MaskedArray[Any, Any]) -> Values:
     if not np.ma.is_masked(array) or array.dtype == np.uint8:
         return array.filled(0)
-    return array.astype(np.result_type(array.dtype, np.float32)).filled(np.nan)
+    return np.ma.filled(array.astype(np.result_type(array.dtype, np.float32)), np.nan)
 
 
 def _plain_type(array: Values) -> Values:

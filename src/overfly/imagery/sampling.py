@@ -47,6 +47,8 @@ def read_patch(
     values = raster.read(bands, window, size_px)
     if values.dtype.kind == "c":
         values = np.abs(values)
+    elif values.dtype == np.float16:
+        values = values.astype(np.float32)
     valid = _both(raster.read_mask(window, size_px), nodata.valid(values))
     if raster.header.palette is not None:
         colours = raster.header.palette.take(values[..., 0], axis=0, mode="clip")
@@ -101,8 +103,8 @@ def is_colourful(colours: Values) -> bool:
     """Whether the bands differ by more than compression, or a caption on a grey picture, does."""
     if not len(colours):
         return False
-    spreads = np.ptp(colours.astype(np.float32), axis=1)
-    return bool(np.mean(spreads > (2 if colours.dtype == np.uint8 else 0)) > 0.25)
+    slack = 2.0 if colours.dtype == np.uint8 else 0.0
+    return bool(np.mean(colours.max(axis=1) > colours.min(axis=1) + slack) > 0.25)
 
 
 def _grid(raster: Raster) -> list[Window]:

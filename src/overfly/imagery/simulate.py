@@ -32,7 +32,7 @@ class Ship:
 def write_harbour(path: Path, seed: int = 0) -> list[Ship]:
     """Write a 16-bit GeoTIFF of amplitudes, and return the ships in it."""
     import rasterio
-    from rasterio.transform import from_origin
+    from rasterio.transform import Affine
     from rasterio.warp import transform
 
     rng = np.random.default_rng(seed)
@@ -40,7 +40,7 @@ def write_harbour(path: Path, seed: int = 0) -> list[Ship]:
     backscatter_db, solid = _ground(rng, shore_px)
     power = 10 ** (backscatter_db / 10)
     hulls = [_plant(rng, power, centre_px) for centre_px in _anchorages(rng, solid)]
-    grid = from_origin(*_TOP_LEFT_M, PIXEL_M, PIXEL_M)
+    grid = Affine(PIXEL_M, 0, _TOP_LEFT_M[0], 0, -PIXEL_M, _TOP_LEFT_M[1])
     profile = {"width": WIDTH_PX, "height": HEIGHT_PX, "count": 1, "dtype": "uint16"}
     with (
         atomic_path(Path(path)) as scratch,

@@ -114,11 +114,14 @@ def _sniff(path: Path) -> str | None:
 
 
 def _has_georeferencing(path: Path) -> bool:
-    """Whether a picture has a world file or GDAL's own side-car."""
-    suffix = path.suffix.lower()
-    endings = [f"{suffix[:2]}{suffix[-1:]}w", f"{suffix}w", ".wld", f"{path.suffix}.aux.xml"]
-    stem = path.with_suffix("")
-    return any(Path(f"{stem}{case}").exists() for end in endings for case in (end, end.upper()))
+    """Whether a picture has a world file, or a side-car of GDAL's that holds more than statistics."""
+    stem, suffix, notes = path.with_suffix(""), path.suffix.lower(), Path(f"{path}.aux.xml")
+    endings = [f"{suffix[:2]}{suffix[-1:]}w", f"{suffix}w", ".wld"]
+    if any(Path(f"{stem}{case}").exists() for end in endings for case in (end, end.upper())):
+        return True
+    return notes.is_file() and bool(
+        re.search(rb"<(GeoTransform|GCP|Geodata)|RPC", notes.read_bytes())
+    )
 
 
 def _open_gdal(location: Path | str, name: str, tags: dict[str, str] | None = None) -> Raster:

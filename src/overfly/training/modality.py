@@ -9,6 +9,7 @@ import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -63,11 +64,11 @@ class TextureNetwork(nn.Module):
 
     def arrays(self) -> dict[str, Floats]:
         """The weights as imagery/texture.py reads them."""
-        tensors = {}
+        tensors: dict[str, Any] = {}
         for name, dense in (("hidden", self.hidden), ("head", self.head)):
             tensors |= {f"{name}.kernel": dense.weight.T, f"{name}.bias": dense.bias}
         for index, pair in enumerate(zip(self.convolutions, self.norms, strict=True)):
-            fused = nn.utils.fuse_conv_bn_eval(*pair)
+            fused: Any = nn.utils.fuse_conv_bn_eval(*pair)  # type: ignore[type-var, arg-type]
             tensors[f"{index}.kernel"] = fused.weight.permute(2, 3, 1, 0).flatten(0, 2)
             tensors[f"{index}.bias"] = fused.bias
         return {name: value.detach().half().contiguous().numpy() for name, value in tensors.items()}
@@ -105,8 +106,8 @@ def _augment(
     crop = _crop(image, rng)
     if rng.random() < 0.08:
         crop = crop.filter(ImageFilter.GaussianBlur(rng.uniform(0.3, 0.9)))
-    values = np.asarray(crop, np.float32)
-    if modality == "opt" and rng.random() < 0.05:
+    values: Floats = np.asarray(crop, np.float32)
+    if modality == "opt" and rng.random() < 0.06:
         values, modality = _speckle(values, rng), "sar"
     if modality == "ir" and values.mean() > 70 and rng.random() < 0.2:
         values = 255 - values
@@ -128,15 +129,18 @@ def _crop(image: Image.Image, rng: np.random.Generator) -> Image.Image:
     size = np.minimum(image.size, round(side_px / scale))
     corner = rng.integers(np.subtract(image.size, size) + 1)
     crop = image.crop((*corner, *(corner + size)))
-    return crop.resize(tuple(np.ceil(size * scale).astype(int)), Image.Resampling(rng.integers(4)))
+    return crop.resize(
+        tuple(np.ceil(size * scale).astype(int)), Image.Resampling(int(rng.integers(4)))
+    )
 
 
 def _speckle(values: Floats, rng: np.random.Generator) -> Floats:
     """Rule-made SAR: speckle on an optical scene, so that grain counts and subject does not."""
-    looks, grain_px = rng.uniform(1, 8), rng.uniform(1, 2)
-    coarse = rng.gamma(looks, 1 / looks, (np.divide(values.shape, grain_px) + 1).astype(int))
+    looks, grain_px = np.exp(rng.uniform(0, 2.3)), max(rng.uniform(0.3, 2), 1)
+    coarse = rng.gamma(looks, 1 / looks, np.ceil(np.divide(values.shape, grain_px)).astype(int))
     grain = Image.fromarray(np.sqrt(coarse).astype(np.float32)).resize(values.shape[::-1])
-    return 200 * (values / 255) ** rng.uniform(1, 2) * np.asarray(grain)
+    contrast = (values + 1) / (values.mean() + 1)
+    return rng.uniform(10, 100) * contrast ** rng.uniform(0, 2) * np.asarray(grain)
 
 
 def _retone(values: Floats, modality: Modality, rng: np.random.Generator) -> Pixels:
@@ -165,7 +169,7 @@ def train(groups: Pixels, labels: Ints, schedule: Schedule = SCHEDULE) -> Textur
     torch.manual_seed(0)
     device = "cuda" if torch.cuda.is_available() else "cpu"
     inputs, targets = torch.from_numpy(groups).to(device), torch.from_numpy(labels).to(device)
-    network = TextureNetwork().to(device).to(memory_format=torch.channels_last)
+    network = TextureNetwork().to(device)
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.1, fused=True)
     step, start_s = 0, time.monotonic()
     while (done := schedule.done(step, time.monotonic() - start_s)) < 1:
