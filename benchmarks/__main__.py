@@ -1,6 +1,7 @@
 """Run benchmarks one after another, and print a Markdown table."""
 
 import argparse
+import os
 from importlib import import_module
 from pathlib import Path
 
@@ -19,6 +20,8 @@ def main() -> None:
         parser.error(f"no benchmark is called {', '.join(sorted(unknown))}")
     if not python.is_file():
         parser.error(f"{python} is missing. docs/speed.md says how to install the peers")
+    # Warm-up runs must be able to cache bytecode, or each timed process compiles its libraries.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     print(HEADER)
     for name in arguments.names or NAMES:
         for row in import_module(f"benchmarks.{name}").run(python):

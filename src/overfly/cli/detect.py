@@ -1,6 +1,8 @@
 """`overfly detect`."""
 
+import sys
 from collections.abc import Callable, Iterator
+from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -120,11 +122,12 @@ def _run(
 
     many = len(jobs) > 1
     journal = Journal(output, search) if output and (many or resume) else None
-    reports = []
-    with show_progress() as progress:
+    reports, results = [], sys.stdout
+    # Ray prints its warnings on standard output.
+    with show_progress() as progress, redirect_stdout(sys.stderr):
         for report in run(jobs, _worker(search, ray, progress), journal, resume, progress):
             progress("", 0, 0)  # Clears the line of progress.
-            print_report(report, as_json, many)
+            print_report(report, as_json, many, results)
             reports.append(report)
     findings = conclude(jobs, reports, output)
     print_findings(findings, jobs, output, as_json)

@@ -4,7 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TextIO
 
 from overfly.cli.output import note
 from overfly.core.modality import MODALITY_NAMES
@@ -18,18 +18,18 @@ if TYPE_CHECKING:
 _MOST_LINES = 20
 
 
-def print_report(report: "Report", as_json: bool, many: bool) -> None:
+def print_report(report: "Report", as_json: bool, many: bool, file: TextIO) -> None:
     """One line for one image of many; for an image on its own, its objects too."""
     if report.error:
         note(f"Error: {report.error}")
     elif as_json:
-        print(json.dumps(report.to_json()), flush=True)
+        print(json.dumps(report.to_json()), file=file, flush=True)
     else:
         modality = report.answer["modality"]
         kind = f" ({MODALITY_NAMES[modality]})" if modality else ""
-        print(f"{report.job.name}{kind}: {report.answer['answer']}", flush=True)
+        print(f"{report.job.name}{kind}: {report.answer['answer']}", file=file, flush=True)
         if report.layer and report.layer.rows and not many:
-            print(_table(report.layer.rows, lambda row: [*_cells(row), _box(row)]))
+            print(_table(report.layer.rows, lambda row: [*_cells(row), _box(row)]), file=file)
 
 
 def print_findings(
