@@ -4,6 +4,7 @@ import json
 import sys
 import time
 from pathlib import Path
+from timeit import timeit
 
 import numpy as np
 import torch
@@ -16,10 +17,16 @@ Image.MAX_IMAGE_PIXELS = None
 model = AutoDetectionModel.from_pretrained(
     "ultralytics", model_path=model_path, device="cpu", confidence_threshold=0.25, task="detect"
 )
-get_prediction(np.zeros((640, 640, 3), np.uint8), model)
-if model_path.endswith(".pt"):
-    # Ultralytics leaves one core idle.
-    torch.set_num_threads(int(threads))
+
+
+def slices_s(count: int) -> float:
+    torch.set_num_threads(count)
+    return timeit(lambda: get_prediction(np.zeros((640, 640, 3), np.uint8), model), number=4)
+
+
+slices_s(1)
+# Ultralytics leaves one core idle, which is not always faster.
+torch.set_num_threads(min({1, torch.get_num_threads(), int(threads)}, key=slices_s))
 
 start_s = time.perf_counter()
 result = get_sliced_prediction(scene, model, 640, 640, perform_standard_pred=False, verbose=0)
