@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 import subprocess
 import sys
 import time
@@ -12,9 +13,11 @@ import pytest
 import rasterio
 from blobs import utm, write_tif
 
+from overfly.core.errors import InputError
 from overfly.imagery.simulate import write_harbour
 from overfly.inference.windows import CORE_PX
-from overfly.tasks.archive.cluster import WINDOWS_PER_PART
+from overfly.tasks.archive.cluster import WINDOWS_PER_PART, report_on_ray
+from overfly.tasks.archive.search import Search
 
 pytest.importorskip("ray")
 # Ray carries its own copy.
@@ -61,3 +64,10 @@ def test_ray_gives_the_features_of_one_process_when_a_worker_is_killed(tmp_path)
     assert written == (tmp_path / "alone.geojson").read_text()
     images = {item["properties"]["image"] for item in json.loads(written)["features"]}
     assert len(images) == 9
+
+
+def test_an_address_with_no_cluster_is_refused_at_once():
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        with pytest.raises(InputError, match="Cannot join.*refused"):
+            next(report_on_ray(f"127.0.0.1:{unheard.getsockname()[1]}", Search(), []))

@@ -4,8 +4,11 @@ import atexit
 import logging
 import os
 import pickle
+import re
 import shutil
+import socket
 import tempfile
+import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -105,6 +108,8 @@ def _map(
 
     workers = min(len(parts), max(int(ray.cluster_resources().get("CPU", 1)), 1))
     rows = [{"part": pickle.dumps(part)} for part in parts]
+    # Ray has no other way to limit retries.
+    warnings.filterwarnings("ignore", "`ray_remote_args` is deprecated")
     outcomes = ray.data.from_items(rows, override_num_blocks=min(len(rows), _MOST_BLOCKS)).map(
         _Worker,
         fn_constructor_args=(search, variables),
@@ -119,6 +124,7 @@ def _map(
 @contextmanager
 def _connected(address: str) -> Iterator[dict[str, str]]:
     """Yields the environment variables that workers need."""
+    os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")
     if address == "local":
         # Keeps a cluster of our own to this machine's loopback. Ray reads it on import.
         os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
@@ -126,15 +132,8 @@ def _connected(address: str) -> Iterator[dict[str, str]]:
         import ray.data
     except ImportError as error:
         raise SetupError("--ray needs Ray. Run: pip install 'overfly[ray]'") from error
-    options = {"include_dashboard": False, "log_to_driver": False, "logging_level": logging.ERROR}
-    try:
-        with _unreported(address) as variables:
-            ray.init(address, **options)
-    except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
-        raise InputError(
-            f"Cannot join a Ray cluster at {address} ({type(error).__name__}). "
-            "Start one with `ray start --head`, or give --ray local."
-        ) from error
+    with _unreported(address) as variables:
+        _join(address)
     ray.data.DataContext.get_current().enable_progress_bars = False
     logging.getLogger("ray.data").setLevel(logging.CRITICAL)
     try:
@@ -146,6 +145,23 @@ def _connected(address: str) -> Iterator[dict[str, str]]:
         ) from error
     finally:
         ray.shutdown()
+
+
+def _join(address: str) -> None:
+    import ray
+
+    try:
+        # Ray itself would go on trying a wrong address for minutes.
+        if re.fullmatch(r"[^/]+:\d+", address):
+            host, _, port = address.rpartition(":")
+            socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
+        ray.init(address, include_dashboard=False, log_to_driver=False, logging_level=logging.ERROR)
+    except (OSError, OverflowError, ValueError, ray.exceptions.RayError) as error:
+        reason = str(error).strip().partition("\n")[0].partition(". ")[0]
+        raise InputError(
+            f"Cannot join a Ray cluster at {address} ({reason}). "
+            "Check its address and token, or give --ray local."
+        ) from error
 
 
 @contextmanager
