@@ -115,7 +115,9 @@ def _read_header(dataset: Any, name: str, tags: dict[str, str]) -> Header:
     colours = tuple(colour.name for colour in dataset.colorinterp)
     tags = dataset.tags() | xmp_fields(dataset.tags(ns="xml:XMP").get("xml:XMP", "")) | tags
     if dataset.count:
-        tags |= dataset.tags(1) | {"UNITS": dataset.units[0] or dataset.tags(1).get("UNITS", "")}
+        tags |= dataset.tags(1)
+        unit = dataset.units[0] or tags.get("units")
+        tags |= {"UNITS": unit} if unit else {}
     return Header(
         name=name,
         format=dataset.driver,

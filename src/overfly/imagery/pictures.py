@@ -101,7 +101,7 @@ def _thermal_readings(image: Image.Image) -> Values | None:
     stored = b"".join(body for marker, body in getattr(image, "applist", ()) if marker == "APP3")
     if len(stored) != 2 * image.width * image.height:
         return None
-    colours = np.atleast_3d(image)[::16, ::16]
+    colours = np.atleast_3d(np.asarray(image))[::16, ::16]
     if not is_colourful(colours.reshape(-1, colours.shape[-1])):
         return None
     return np.frombuffer(stored, "<u2").reshape(image.height, image.width)
@@ -109,7 +109,7 @@ def _thermal_readings(image: Image.Image) -> Values | None:
 
 def _orientation(image: Image.Image) -> int:
     orientation = image.getexif().get(ExifTags.Base.Orientation)
-    return orientation if orientation in range(1, 9) else 1
+    return next((known for known in _UPRIGHT if known == orientation), 1)
 
 
 def _read_tags(image: Image.Image) -> dict[str, str]:

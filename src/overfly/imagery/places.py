@@ -144,7 +144,8 @@ def _project(xy: Floats, crs_wkt: str, direction: str) -> Floats:
     if crs_wkt == WGS84_WKT:
         return xy.copy()
     # Lists, because pyproj takes an array of one element for a scalar.
-    moved = np.column_stack(_transformer(crs_wkt).transform(*xy.T.tolist(), direction=direction))
+    x, y = xy.T.tolist()
+    moved = np.column_stack(_transformer(crs_wkt).transform(x, y, direction=direction))
     moved[~np.isfinite(moved).all(1)] = np.nan
     return moved
 

@@ -127,9 +127,10 @@ def _grid(raster: Raster) -> list[Window]:
 
 def _search(raster: Raster, bands: tuple[int, ...], declared: Nodata) -> list[Window]:
     """Windows on the data of a scene so empty that the grid missed it."""
-    extent = np.array([raster.header.width_px, raster.header.height_px])
+    whole = (0, 0, raster.header.width_px, raster.header.height_px)
+    extent = np.array(whole[2:])
     size = np.minimum(extent, _SEARCH_SIDE_PX)
-    view = read_patch(raster, bands, (0, 0, *extent.tolist()), tuple(size.tolist()), declared)
+    view = read_patch(raster, bands, whole, tuple(size.tolist()), declared)
     level = view.values[..., 0]
     changes = _both(view.valid, level != np.roll(level, 1, axis=1))
     found = np.argwhere(np.ones_like(level, bool) if changes is None else changes)[:, ::-1]

@@ -79,7 +79,7 @@ def _shore(rng: np.random.Generator) -> Floats:
     )
 
 
-def _ground(rng: np.random.Generator, shore_px: Floats) -> tuple[Floats, Ints, Mask]:
+def _ground(rng: np.random.Generator, shore_px: Floats) -> tuple[Floats, Mask]:
     """Mean backscatter in dB, and where no ship can be."""
     port_px = (int(np.argmax(shore_px[HEIGHT_PX // 2] > 0)), HEIGHT_PX // 2)
     y, x = np.ogrid[:HEIGHT_PX, :WIDTH_PX]

@@ -114,7 +114,7 @@ def _sniff(path: Path) -> str | None:
 
 
 def _has_georeferencing(path: Path) -> bool:
-    """Whether a picture has a world file, or a side-car of GDAL's that holds more than statistics."""
+    """Whether a picture has a world file, or GDAL's side-car with more than statistics."""
     stem, suffix, notes = path.with_suffix(""), path.suffix.lower(), Path(f"{path}.aux.xml")
     endings = [f"{suffix[:2]}{suffix[-1:]}w", f"{suffix}w", ".wld"]
     if any(Path(f"{stem}{case}").exists() for end in endings for case in (end, end.upper())):
