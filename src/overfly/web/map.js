@@ -44,7 +44,10 @@ export function reveal(boxes_px, closeUp = false) {
 }
 
 function fit(animate) {
-  map.fitBounds(wholeOf(desk.view), { animate });
+  map.fitBounds(wholeOf(desk.view), {
+    animate,
+    paddingTopLeft: [byId("rail").getBoundingClientRect().right + 6, 0],
+  });
   isWhole = true;
 }
 

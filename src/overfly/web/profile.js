@@ -3,7 +3,7 @@
 import { metres, number, svg } from "./dom.js";
 
 const [WIDTH, HEIGHT] = [360, 116];
-const [LEFT, TOP, RIGHT, BOTTOM] = [38, 10, WIDTH - 6, HEIGHT - 18];
+const [LEFT, TOP, RIGHT, BOTTOM] = [44, 10, WIDTH - 6, HEIGHT - 18];
 
 export function profile(waypoints, { distances, unit, ceiling_m }) {
   const heights_m = waypoints.map((point) => point.altitude_m);
@@ -31,7 +31,7 @@ export function profile(waypoints, { distances, unit, ceiling_m }) {
     svg("polygon", { points: [...points, [x(length), y(0)]].join(" ") }),
     level("ground", 0),
     level("ceiling", ceiling_m),
-    label("ceiling", RIGHT, y(ceiling_m) + 12),
+    label("ceiling", RIGHT, y(ceiling_m) + 14),
     svg("polyline", { points: points.join(" ") }),
     ...corners.map(([cx, cy]) => svg("circle", { cx, cy, r: 2.5 })),
     ...marked_m.map((height_m) => label(`${number(height_m)} m`, LEFT - 7, y(height_m) + 3)),

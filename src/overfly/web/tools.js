@@ -85,7 +85,7 @@ export function remove(box) {
 function analyse(region) {
   desk.view.region = region.map(Math.round);
   useTool("pointer");
-  ask(`Analyse the region ${pixels(region)}`, "decompose", { region: desk.view.region });
+  ask("Analyse this region", "decompose", { region: desk.view.region });
 }
 
 function relate(object) {

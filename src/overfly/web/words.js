@@ -25,13 +25,15 @@ export function linkedLines({ answer, task }, view, boxes, follow) {
       .map(escaped)
       .join("|") || "(?!)";
   const pattern = new RegExp(
-    `(?:(?:${names}) )?${BOX}|(?:\\d[\\d,]* )?\\b(?<name>${names})\\b`,
+    `(?:(?:${names}) )?${BOX}|(?:(?<count>\\d[\\d,]*) )?\\b(?<name>${names})\\b`,
     "giu",
   );
   let named = 0;
 
-  function meaning({ groups: { box, name }, input, index }) {
+  function meaning({ groups: { box, count, name }, input, index }) {
     if (box) return boxes.filter((one) => isNear(one.xyxy_px, box.split(",")));
+    // A flight's one box is its target, not what it counts around that.
+    if (count && task === "plan") return [];
     // A list names its objects in the order of their boxes, and a relation its two by turns.
     const isOne = task === "relate" || input.slice(0, index) === "- ";
     const candidates = isOne ? [boxes[named++ % boxes.length]] : boxes;
