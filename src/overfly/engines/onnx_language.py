@@ -3,6 +3,7 @@
 import hashlib
 import os
 import threading
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -16,11 +17,11 @@ from overfly.core.checkpoint import Checkpoint
 from overfly.core.modality import Modality
 from overfly.core.parallel import cores
 from overfly.core.progress import Progress
-from overfly.engines.cache import cached
+from overfly.engines.cache import cache_folder, cached
 from overfly.engines.language import Pass
 from overfly.engines.weights import PATCH_EMBEDDING, Weights
 from overfly.model.backbone import Backbone
-from overfly.model.parts import Graph, graph_path, misfit, part_path, read_part
+from overfly.model.parts import GRAPHS, Graph, graph_path, misfit, part_path, read_part
 
 # Raise it with any change to how graphs are bound.
 _BINDING_VERSION = 2
@@ -54,7 +55,7 @@ class Cache:
 
 
 class OnnxEngine:
-    """Binds and loads each graph when first needed, so that routing never loads the encoder."""
+    """Binds each graph when it is first needed. Those bound before start loading at once."""
 
     def __init__(
         self, checkpoint: Checkpoint, backbone: Backbone, graphs: Path, progress: Progress
@@ -64,7 +65,10 @@ class OnnxEngine:
         self._embeddings = read_part(checkpoint.folder, "embeddings")
         self._trajectory = read_part(checkpoint.folder, "trajectory")
         self._sessions: dict[Graph, InferenceSession] = {}
-        self._lock = threading.Lock()
+        self._locks = {graph: threading.Lock() for graph in GRAPHS}
+        if _threads() != 1:
+            for graph in ("decoder", "encoder"):
+                threading.Thread(target=self._preload, args=[graph]).start()
 
     def encode(self, views: Pixels, modality: Modality) -> tuple[Floats, Floats]:
         session, embedding = self._session("encoder"), self._patch_embedding(modality)
@@ -126,11 +130,16 @@ class OnnxEngine:
         return feed
 
     def _session(self, graph: Graph) -> InferenceSession:
-        if graph not in self._sessions:
-            with self._lock:
-                if graph not in self._sessions:
-                    self._sessions[graph] = self._load(graph)
-        return self._sessions[graph]
+        with self._locks[graph]:
+            if graph not in self._sessions:
+                self._sessions[graph] = self._load(graph)
+            return self._sessions[graph]
+
+    def _preload(self, graph: Graph) -> None:
+        # A failure comes again, and is reported, when the graph is needed.
+        with suppress(Exception):
+            if (cache_folder() / self._key(graph)).is_dir():
+                self._session(graph)
 
     def _load(self, graph: Graph) -> InferenceSession:
         source = graph_path(self._graphs, graph)

@@ -49,7 +49,7 @@ class Vocabulary:
     @cached_property
     def pieces(self) -> list[bytes]:
         """The bytes of every id. Control tokens and unused ids start with `UNSPEAKABLE`."""
-        pieces = [b"%b<[%d]>" % (UNSPEAKABLE, token) for token in range(self.size)]
+        pieces = [b""] * self.size
         controls = self._tokenizer.get_added_tokens_decoder()
         alphabet = _byte_alphabet()
         for text, token in self._plain.get_vocab().items():
@@ -57,7 +57,7 @@ class Vocabulary:
                 pieces[token] = text.translate(alphabet).encode("latin-1")
         for text, token in self.special_ids.items():
             pieces[token] = text.encode()
-        return pieces
+        return [piece or b"%b<[%d]>" % (UNSPEAKABLE, n) for n, piece in enumerate(pieces)]
 
 
 def _byte_alphabet() -> dict[int, int]:
