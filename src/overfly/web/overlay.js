@@ -131,7 +131,7 @@ function paintMarks(sheet, view) {
   if (view.start) {
     sheet.ring(view.start, 7, ACCENT, 2.5);
     const [x, y] = sheet.point(view.start);
-    sheet.tag("Start", [x, y - 7], ACCENT);
+    sheet.tag("Start", [x, y + 40], ACCENT);
   }
   paintFocus(sheet, view);
 }
