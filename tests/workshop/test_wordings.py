@@ -3,7 +3,8 @@ from importlib.resources import files
 import pytest
 from llguidance import LLMatcher, LLTokenizer
 
-from overfly.tasks.route_text import grammar, parse_route, write_route
+from overfly.tasks.route_grammar import grammar
+from overfly.tasks.route_text import parse_route, write_route
 from overfly.tasks.routing import normalise
 
 

@@ -44,9 +44,8 @@ def census(study: Study, request: Request, message: str) -> Answer:
 
 
 def compare(study: Study, request: Request, message: str) -> Answer:
-    """Count two sets. A second with no name of its own is of the first one's kind."""
-    first, second = request.queries
-    request = replace(request, queries=(first, replace(second, names=second.names or first.names)))
+    """Count two sets."""
+    request = replace(request, queries=request.sets)
     if any(is_unknown(study, query) for query in request.queries):
         return answer_unknown(study, request, message)
     one, other = (choose(study, query) for query in request.queries)

@@ -1,6 +1,6 @@
 """What a message asks for, as typed values. Names are still in the user's own words."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from overfly.core.answer import Task
@@ -105,6 +105,14 @@ class Request:
     def query(self) -> Query:
         """The first query."""
         return self.queries[0] if self.queries else Query()
+
+    @property
+    def sets(self) -> tuple[Query, ...]:
+        """The queries. A comparison's second, if it has no names, is of the first one's kind."""
+        if self.verb != "compare":
+            return self.queries
+        first, second = self.queries
+        return first, replace(second, names=second.names or first.names)
 
     @property
     def task(self) -> Task:

@@ -1,4 +1,4 @@
-"""The short text in which the language model writes a request, its grammar and its parser.
+"""The short text in which the language model writes a request.
 
     count ships >200m @north          find cars ~near 50m (bridge) !with open doors
     size #largest                     plan tank #nearest (harbor) | pier 7 ^point =60m
@@ -6,19 +6,13 @@
 docs/asking.md lists every mark. Each token costs time, so the marks are single characters.
 """
 
-import json
 import re
-from collections.abc import Iterable
 from dataclasses import replace
 from typing import cast, get_args
 
 from overfly.core.words import ordinal
 from overfly.tasks.query import (
-    LINKS,
     METRES,
-    PRONOUNS,
-    RANKS,
-    REGIONS,
     Length,
     Link,
     Query,
@@ -30,56 +24,6 @@ from overfly.tasks.query import (
 WORD = re.compile(r"\w+(?:['.-]\w+)*")
 _LENGTH = rf"(\d+(?:\.\d+)?)(px|{'|'.join(sorted(METRES, key=len, reverse=True))})\b"
 _CLAUSE = re.compile(r" ([-><@%~#!])((?:\([^)]*\)|(?! [-><@%~#!]).)*)")
-
-_ARGUMENTS: dict[Verb, str] = {
-    "classify": '(name ("," name){0,24})?',
-    "find": "query",
-    "count": "query",
-    "any": "query",
-    "size": "query",
-    "same": "query",
-    "compare": 'query " |" query',
-    "relate": 'query (" |" query)?',
-    "decompose": '(" @" region | anchor)?',
-    "plan": 'query (" |" query){0,4} (" ^" simple)? (" =" length)?',
-}
-_RULES = r"""
-query: names? (" -" bare ("," name){0,4})? filters link? (rank anchor?)? note{0,2}
-anchor: " (" simple ")"
-simple: bare filters rank? | "#" ranking | "@" region
-filters: (" >" length)? (" <" length)? (" @" "not "? region)? (" %" NUMBER)?
-link: " ~" how (" " length)? anchor
-rank: " #" ranking
-ranking: order (" " /[1-9][0-9]?/ ("st" | "nd" | "rd" | "th")?)?
-note: " !" WORD (" " WORD){0,9}
-names: name ("," name){0,9}
-name: " " bare
-bare: WORD (" " WORD){0,5}
-length: NUMBER UNIT
-NUMBER: /[0-9]{1,6}(\.[0-9]{1,3})?/
-"""
-
-
-def grammar(message: str, verb: Verb | None = None) -> str:
-    """A Lark grammar of the routes whose names are all words of the message."""
-    words = dict.fromkeys([*WORD.findall(message), *PRONOUNS])
-    choices: dict[str, Iterable[str]] = {
-        "WORD": words,
-        "UNIT": ["px", *METRES],
-        "region": REGIONS,
-        "order": RANKS,
-        "how": LINKS,
-    }
-    verbs = [verb] if verb else get_args(Verb)
-    start = " | ".join(f'"{verb}" {_ARGUMENTS.get(verb, "")}' for verb in verbs)
-    return f"start: {start}{_RULES}" + "".join(
-        f"{name}: {' | '.join(map(_literal, options))}\n" for name, options in choices.items()
-    )
-
-
-def _literal(words: str) -> str:
-    """Word by word: the lexer never backs up, so `top left` as one piece would hide `top @`."""
-    return ' " " '.join(json.dumps(word, ensure_ascii=False) for word in words.split())
 
 
 def parse_route(route: str) -> Request:
@@ -106,18 +50,18 @@ def write_route(request: Request) -> str:
         route = f"decompose{_write_anchor(request.query)}"
     if request.start:
         route += f" ^{_write_query(request.start).strip()}"
-    return route + _write_length(" =", request.altitude)
+    return route + write_length(" =", request.altitude)
 
 
 def _write_query(query: Query) -> str:
     link, rank = query.link, query.rank
     text = f" {', '.join(query.names)}" if query.names else ""
     text += f" -{', '.join(query.without)}" if query.without else ""
-    text += _write_length(" >", query.over) + _write_length(" <", query.under)
+    text += write_length(" >", query.over) + write_length(" <", query.under)
     text += f" @{'not ' * query.outside}{query.region}" if query.region else ""
     text += f" %{query.min_score:g}" if query.min_score is not None else ""
     if link:
-        text += f" ~{link.how}{_write_length(' ', link.distance)}{_write_anchor(link.anchor)}"
+        text += f" ~{link.how}{write_length(' ', link.distance)}{_write_anchor(link.anchor)}"
     if rank:
         number = ordinal(rank.count) if rank.ordinal else rank.count
         text += f" #{rank.by}" + (f" {number}" if number != 1 else "") + _write_anchor(rank.anchor)
@@ -128,7 +72,8 @@ def _write_anchor(query: Query | None) -> str:
     return f" ({_write_query(query).strip()})" if query else ""
 
 
-def _write_length(mark: str, length: Length | None) -> str:
+def write_length(mark: str, length: Length | None) -> str:
+    """A length after its mark; nothing for none."""
     return f"{mark}{length.value:g}{length.unit}" if length else ""
 
 

@@ -9,8 +9,10 @@ from overfly.core.errors import InputError
 from overfly.core.pose import Pose
 from overfly.dialect.tokens import plain
 from overfly.tasks.names import EVERYTHING, name_words, resolve_name
+from overfly.tasks.oversights import mended
 from overfly.tasks.query import REGIONS, Length, Query, Request, Verb
-from overfly.tasks.route_text import grammar, parse_route
+from overfly.tasks.route_grammar import grammar
+from overfly.tasks.route_text import parse_route
 
 if TYPE_CHECKING:
     from overfly.inference.operations import Operations
@@ -52,7 +54,7 @@ def route(
         raise InputError("The request has too many parts. Ask for one thing at a time.")
     if spend:
         spend(reply)
-    return with_numbers(parse_route(reply.text), typed)
+    return with_numbers(mended(parse_route(reply.text), text), typed)
 
 
 def route_region(operations: "Operations", words: str) -> Query:
@@ -150,7 +152,7 @@ def gist(request: Request, classes: Iterable[str]) -> Hashable:
     Of qualifiers that cannot be applied, it keeps only whether there are any.
     """
     classes = () if request.verb == "classify" else tuple(classes)
-    queries = tuple(_query_gist(query, classes) for query in request.queries or (Query(),))
+    queries = tuple(_query_gist(query, classes) for query in request.sets or (Query(),))
     return request.verb, queries, _query_gist(request.start, classes), _span(request.altitude)
 
 
@@ -160,11 +162,13 @@ def _query_gist(query: Query | None, classes: tuple[str, ...]) -> Hashable:
     link, rank = query.link, query.rank
     return (
         frozenset(_name_gist(name, classes) for name in query.names if name != "them"),
-        frozenset(_name_gist(name, classes) for name in query.without),
+        frozenset(resolve_name(name, classes).label for name in query.without) - {None},
         (_span(query.over), _span(query.under), query.region, query.outside, query.min_score),
         link and (link.how, _span(link.distance), _query_gist(link.anchor, classes)),
         rank and (rank.by, rank.count, rank.ordinal, _query_gist(rank.anchor, classes)),
-        bool(query.qualifiers) or any(resolve_name(n, classes).qualifier for n in query.names),
+        bool(query.qualifiers)
+        or any(resolve_name(name, classes).qualifier for name in query.names)
+        or any(resolve_name(name, classes).label is None for name in query.without),
     )
 
 

@@ -49,7 +49,7 @@ def _roughen(text: str, rng: random.Random) -> str:
 
 
 def _copies(request: Request, text: str) -> bool:
-    """Whether the grammar for this text allows every name in the request."""
+    """Whether the grammar for this text allows every name in the request, and its sizes can be."""
     allowed = {*WORD.findall(text), *PRONOUNS}
 
     def fits(query: Query | None) -> bool:
@@ -59,6 +59,8 @@ def _copies(request: Request, text: str) -> bool:
         words = " ".join((*query.names, *query.without, *query.qualifiers)).split()
         inner = [part.anchor for part in (query.link, query.rank) if part]
         short = all(len(name) <= 6 for name in names) and len(query.qualifiers) <= 2
+        if query.over and query.under and query.over.value >= query.under.value:
+            return False
         return short and allowed.issuperset(words) and all(map(fits, inner))
 
     return all(map(fits, (*request.queries, request.start)))
