@@ -175,6 +175,33 @@ def test_one_person_in_six_photos_is_one_point_and_companions_stay_two():
     assert [layer.rows[0]["image_rank"] for layer in layers[1:7]] == [6, 5, 4, 3, 2, 1]
 
 
+def test_drone_photos_from_four_headings_give_one_point(detect, tmp_path):
+    # From 60 m at 600 px of focal length, the car is 10 m north of the drone.
+    for yaw_deg, (x, y) in {
+        0: (300, 100),
+        90: (200, 200),
+        180: (300, 300),
+        -90: (400, 200),
+    }.items():
+        exif = Image.Exif()
+        exif.get_ifd(0x8769)[41989] = 36
+        exif.get_ifd(0x8825).update({1: "N", 2: (50, 0, 0), 3: "E", 4: (8, 0, 0)})
+        xmp = (
+            f'drone-dji:RelativeAltitude="+60" drone-dji:GimbalYawDegree="{yaw_deg}" '
+            'drone-dji:GimbalPitchDegree="-90"'
+        )
+        picture = Image.fromarray(paint((600, 400), vehicle=[[x - 22, y - 9, x + 22, y + 9]]))
+        picture.save(f"heading{yaw_deg}.jpg", exif=exif, xmp=xmp.encode(), subsampling=0)
+    assert "in 4 photos" in detect(".", "-o", "cars.geojson").stdout
+    assert [item["properties"]["sighting"] for item in features(tmp_path / "cars.geojson")] == [
+        1
+    ] * 4
+    (point,) = features(tmp_path / "cars-sightings.geojson")
+    assert point["geometry"]["coordinates"] == pytest.approx((8, 50 + 10 / 111_229), abs=2e-6)
+    detect(".", "-o", "cars.geojson", "--classes", "ship")
+    assert features(tmp_path / "cars-sightings.geojson") == []
+
+
 @pytest.fixture
 def bucket(folder, monkeypatch):
     command = [sys.executable, Path(__file__).with_name("bucket.py"), folder]

@@ -69,5 +69,5 @@ def test_ray_gives_the_features_of_one_process_when_a_worker_is_killed(tmp_path)
 def test_an_address_with_no_cluster_is_refused_at_once():
     with socket.socket() as unheard:
         unheard.bind(("127.0.0.1", 0))
-        with pytest.raises(InputError, match="Cannot join.*refused"):
+        with pytest.raises(InputError, match=r"Cannot join.*refused"):
             next(report_on_ray(f"127.0.0.1:{unheard.getsockname()[1]}", Search(), []))

@@ -153,5 +153,6 @@ def _worker(
         from overfly.agent import Agent
 
         agent = Agent(search.model, paper=True)
+        agent.operations.progress = progress
         answer = partial(agent.detect, classes=search.classes, progress=progress)
     return partial(Searcher(search, answer).report_all, progress=progress)

@@ -70,12 +70,13 @@ def conclude(jobs: list[Job], reports: Iterable[Report], output: Path | None) ->
     layers = [layer for job in jobs if (layer := by_job[job].layer)]
     failed = [job for job in jobs if by_job[job].error]
     layers, sightings = survey(layers) if len(jobs) > 1 else (layers, [])
-    files = []
-    if output and layers:
-        vectors.write(output, layers)
-        files.append(output)
-    if output and sightings:
-        points = output.with_stem(f"{output.stem}-sightings")
-        files.append(points.with_suffix(".geojson") if points.suffix.lower() == ".json" else points)
-        vectors.write_points(files[-1], [sighting.feature() for sighting in sightings])
-    return Findings(layers, sightings, failed, files)
+    if not (output and layers):
+        return Findings(layers, sightings, failed, [])
+    vectors.write(output, layers)
+    suffix = ".geojson" if output.suffix.lower() == ".json" else output.suffix
+    points = output.with_name(f"{output.stem}-sightings{suffix}")
+    # An earlier run's sightings must not be left to pass for this one's.
+    if not (sightings or points.exists()):
+        return Findings(layers, sightings, failed, [output])
+    vectors.write_points(points, [sighting.feature() for sighting in sightings])
+    return Findings(layers, sightings, failed, [output, points])
