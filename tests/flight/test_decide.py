@@ -59,13 +59,13 @@ def test_steps_name_what_each_view_shows():
     assert read_steps(answer.answer) == answer.steps
 
 
-def test_written_steps_that_disagree_with_the_poses_are_flagged(caplog):
+def test_written_steps_that_disagree_with_the_poses_are_flagged():
     reply = SimpleNamespace(text="Step1: Turn left.\nStep2: Go straight.", truncated=False)
     model = SimpleNamespace(see=lambda scene: None, write=lambda *_, **__: reply)
     views = [view(ship=[(20, 20, 80, 40)])]
     answer = decide(model, views, Pose(0, 0, 30), Pose(100, 0, 30, yaw_deg=90), paper=True)
     assert answer.steps == ["Turn left.", "Go straight."]
-    assert "need: right, then straight" in caplog.text
+    assert "need: right, then straight" in answer.answer
 
 
 def test_the_prompt_is_in_the_first_poses_axes():

@@ -123,6 +123,21 @@ def test_landmarks_are_passed_in_order_and_may_be_the_target(port):
     assert answer.detections is None
 
 
+@pytest.mark.parametrize(
+    ("route", "words"),
+    [
+        ("ship #east", "the east ship via the Old Mast"),
+        ("ship #east !oldmast", "the east ship, routing through old mast"),
+        ("oldmast | ship #east", "the east ship, but go over the old mast first"),
+        ("all ~top (ship #east) | oldmast", "end above the east ship, passing the old mast"),
+        ("it #east | oldmast", "that ship, the eastmost, via the old mast"),
+    ],
+)
+def test_slips_of_the_router_are_put_right(port, route, words):
+    answer = fly(port, route, words, landmarks={"Old Mast": latlon(500, 50)})
+    assert [point.xy_px for point in answer.waypoints[1:3]] == [(500, 50), (520, 407.5)]
+
+
 def test_a_start_outside_the_image_has_an_unseen_leg(port):
     answer = fly(port, "ship #west", start=latlon(-300, 310))
     assert "Unseen: leg 1 is outside the imagery for 30" in answer.answer

@@ -19,7 +19,11 @@ from overfly.dialect.flights import STEPS
 from overfly.flight import track
 from overfly.flight.limits import CRUISE_M, DRAWN_CORRIDOR_M, Limits
 
-_USUAL_LENGTH_M = {"airplane": 45, "ship": 110, "storage tank": 35, "vehicle": 4.5, "person": 1.2}
+_USUAL_LENGTH_M = {
+    "airplane": 45, "ship": 110, "storage tank": 35, "vehicle": 4.5, "person": 1.2, "bicycle": 1.8,
+    "harbor": 150, "bridge": 100, "tennis court": 28, "basketball court": 32,
+    "baseball diamond": 60, "ground track field": 170,
+}  # fmt: skip
 _OTHER_LENGTH_M = 50
 _FARTHEST_M = 1800
 _AXES = {"west": (-1, 0), "east": (1, 0), "north": (0, 1), "south": (0, -1)}

@@ -1,11 +1,15 @@
-"""Model-written instructions for the flight exam, made without sight of the training wordings."""
+"""Model-written instructions for the flight exam, made without sight of the training wordings.
+
+The test split has sentences of its own. The phrases for targets and landmarks are in both splits.
+"""
 
 import random
 
 from overfly.core.words import plural
 from overfly.datasets.flights import Errand
+from overfly.datasets.record import Split
 
-_FRAMES = (
+_VAL_FRAMES = (
     "{target}{via}",
     "Fly to {target}{via}.",
     "fly the drone out to {target}{via}",
@@ -30,6 +34,32 @@ _FRAMES = (
     "pls fly 2 {target}{via}",
     "Bring the drone above {target}{via}.",
     "Schedule a trip to {target}{via}.",
+)
+_TEST_FRAMES = (
+    "{target}{via}",
+    "Go and look at {target}{via}.",
+    "I'd like the drone to reach {target}{via}.",
+    "flight to {target}{via}",
+    "Dispatch the aircraft to {target}{via}.",
+    "Make me a mission for {target}{via}",
+    "Can we fly out to {target}{via}?",
+    "proceed to {target}{via}",
+    "Lay out a path to {target}{via}.",
+    "Target is {target}. Fly there{via}.",
+    "Take the copter to {target}{via}, thanks",
+    "get me overhead {target}{via}",
+    "Prepare waypoints leading to {target}{via}.",
+    "Check out {target} by drone{via}.",
+    "Launch and head to {target}{via}.",
+    "ok now fly towards {target}{via}",
+    "The drone should visit {target}{via}.",
+    "Chart a route that finishes at {target}{via}.",
+    "fyl to {target}{via}",
+    "Position the UAV over {target}{via}.",
+    "Give me a way to reach {target}{via}.",
+    "Overfly {target}{via}.",
+    "please plan the approach to {target}{via}",
+    "Steer for {target}{via}.",
 )
 _EXTREMES = (
     "the {compass}ernmost {one}",
@@ -83,7 +113,7 @@ _NAMES = {
 }
 
 
-def instruction_for(errand: Errand, rng: random.Random) -> str:
+def instruction_for(errand: Errand, split: Split, rng: random.Random) -> str:
     """One way to ask for an errand."""
     _, label, by = errand.target
     one = rng.choice([label, *_NAMES.get(label, ())])
@@ -95,4 +125,6 @@ def instruction_for(errand: Errand, rng: random.Random) -> str:
         anchor=errand.anchor and errand.anchor[0],
     )
     via = rng.choice(_VIAS).format(errand.via[0]) if errand.via else ""
-    return rng.choice(_FRAMES).format(target=target, via=via)
+    return rng.choice(_TEST_FRAMES if split == "test" else _VAL_FRAMES).format(
+        target=target, via=via
+    )

@@ -50,7 +50,7 @@ class Plan(Exam):
         for _ in range(0 if record.episodes else self.row.per_image or 1):
             errand = invent_errand(record, rng)
             if errand and self.wanted(errand.target.label):
-                yield _case_of(record, errand, instruction_for(errand, rng))
+                yield _case_of(record, errand, instruction_for(errand, self.split, rng))
 
     def ask(self, agent: "Agent", case: Case, scene: Scene) -> Reply:
         asked, start_m = case.asked, np.array(case.truth["start"][:2])

@@ -65,7 +65,7 @@ def _read_whole(path: str | Path) -> list[shapely.Geometry]:
         )
     if not shapes or len(shapes) < count:
         raise InputError(
-            f"Only {len(shapes):,} of the {count:,} features in {path} have a shape that can be read. "
+            f"Only {len(shapes):,} of the {count:,} features in {path} have a readable shape. "
             "Draw each zone to avoid, and delete the features that have none."
         )
     return shapes

@@ -3,6 +3,7 @@
 import logging
 import math
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from itertools import islice
 
 from overfly.core.answer import Answer
@@ -42,30 +43,19 @@ def decide(
     first = scenes[0]
     modality = first.modality if first.recognition.sure else None
     doubts = [scene.declined for scene in scenes if scene.declined]
+    answer = Answer(image=first.name, modality=modality, task="decide", answer="")
     if len(doubts) == len(scenes) or (doubts and paper):
-        return Answer(
-            image=first.name, modality=modality, task="decide", answer=doubts[0], declined=doubts[0]
-        )
+        return replace(answer, answer=doubts[0], declined=doubts[0])
     for doubt in doubts:
         _notes.info(f"A view gives no landmark. {doubt}")
-    truncated = False
     if paper:
-        steps, truncated = _written(operations, [see(scene) for scene in scenes], start, end)
-    else:
-        seen = []
-        for scene in scenes:
-            seen.append(_landmark(operations, scene, see))
-            progress("Views", len(seen), len(scenes))
-        steps = steps_between(start, end, seen)
-    return Answer(
-        image=first.name,
-        modality=modality,
-        task="decide",
-        answer=write_steps(steps),
-        steps=steps,
-        estimate=paper or None,
-        truncated=truncated or None,
-    )
+        return _written(answer, operations, [see(scene) for scene in scenes], start, end)
+    seen = []
+    for scene in scenes:
+        seen.append(_landmark(operations, scene, see))
+        progress("Views", len(seen), len(scenes))
+    steps = steps_between(start, end, seen)
+    return replace(answer, answer=write_steps(steps), steps=steps)
 
 
 def as_pose(numbers: Iterable[float]) -> Pose:
@@ -94,12 +84,15 @@ def _landmark(operations: Operations, scene: Scene, see: Callable[[Scene], Sight
 
 
 def _written(
-    operations: Operations, sights: list[Sight], start: Pose, end: Pose
-) -> tuple[list[str], bool]:
+    answer: Answer, operations: Operations, sights: list[Sight], start: Pose, end: Pose
+) -> Answer:
+    """The paper's way. Steps that would not lead there say so, wherever they are shown."""
     reply = operations.write(decision_prompt(start, end), sights, max_tokens=_MAX_TOKENS)
     steps = read_steps(reply.text)
-    true_moves = moves_in(steps_between(start, end, [""], figures=False))
+    text, true_moves = write_steps(steps), moves_in(steps_between(start, end, [""], figures=False))
     if moves_in(steps) != true_moves:
         needed = ", then ".join(true_moves) or "no move"
-        _notes.warning(f"These steps disagree with the poses, which need: {needed}.")
-    return steps, reply.truncated
+        text += f"\nDo not fly these steps: they disagree with the poses, which need: {needed}."
+    return replace(
+        answer, answer=text, steps=steps, estimate=True, truncated=reply.truncated or None
+    )

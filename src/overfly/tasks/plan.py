@@ -14,7 +14,7 @@ from overfly.core.arrays import Floats
 from overfly.core.detections import Detections
 from overfly.core.errors import InputError
 from overfly.core.progress import Progress, silent
-from overfly.core.words import listed, sentence
+from overfly.core.words import listed
 from overfly.flight.airspace import Stop
 from overfly.flight.chart import Chart
 from overfly.flight.limits import Refusal
@@ -32,6 +32,7 @@ from overfly.tasks.names import resolve_name
 from overfly.tasks.plan_brief import Brief
 from overfly.tasks.plan_draft import grounded_draft, obstacle_of, paper_draft
 from overfly.tasks.plan_options import FlightOptions
+from overfly.tasks.plan_request import settled
 from overfly.tasks.plan_sortie import Sortie
 from overfly.tasks.plan_targets import Spot, as_landmarks, pick, with_names_joined
 from overfly.tasks.query import Query, Request
@@ -75,7 +76,7 @@ def plan(
                 return planner.as_in_paper(scene, words)
             words = with_names_joined(words, brief.landmark_names)
             request = request or route(operations, words, verb="plan")
-            return planner.grounded(request, inventory or planner.survey(sources, progress))
+            return planner.grounded(request, words, inventory or planner.survey(sources, progress))
         except Refusal as refusal:
             reason = f"No flight: {refusal} {planner.sortie.note}".strip()
             name = scene.name if scene else _name_of(image, len(sources))
@@ -103,16 +104,17 @@ class _Planner:
         found = Detections() if scan.detections is None else scan.detections.counted
         return Inventory(found, scan.searched or [], Ground.of(scene))
 
-    def grounded(self, request: Request, inventory: Inventory) -> Answer:
+    def grounded(self, request: Request, words: str, inventory: Inventory) -> Answer:
         """Places come from boxes and landmarks; the model draws the flight between them."""
         brief, ground = self.brief, inventory.ground
         landmarks = as_landmarks(
             brief.landmark_names, brief.landmarks_px(ground.place), ground.place
         )
         inventory = replace(inventory, landmarks=landmarks)
+        request = settled(request, words, inventory)
         start_px = self._start(request, inventory)
         inventory = replace(inventory, origin_px=(start_px[0], start_px[1]))
-        target, *vias = (self._pick(query, inventory) for query in request.queries or [Query()])
+        target, *vias = (self._pick(query, inventory) for query in request.queries)
         chart = brief.chart(ground.size_px, ground.place, start_px)
         airspace, cruise_m = brief.airspace(chart), brief.cruise_m(request.altitude)
         stops = [("the start", np.zeros(2)), *(_stop(spot, chart) for spot in (*vias, target))]
@@ -171,18 +173,17 @@ class _Planner:
         return np.array(inventory.origin_px)
 
     def _pick(self, query: Query, inventory: Inventory) -> Spot:
-        def explain(name: str) -> str:
-            config = detector_config(self.operations)
-            scene = self.scene or self.sortie.open(self.sortie.photos[0].source)
-            label = resolve_name(name, config.classes).label
-            names = sorted({name for name, _ in self.brief.known})
-            more = ["others"] * (len(names) > _MOST_NAMED)
-            given = sentence(f"your landmarks are {listed(names[:_MOST_NAMED] + more)}")
-            return " ".join(
-                filter(None, [given if names else "", why_not(scene, config, label or name)])
-            )
+        return pick(query, inventory, self._why_not)
 
-        return pick(query, inventory, explain)
+    def _why_not(self, name: str) -> str:
+        """Why a name is neither a landmark nor a class that was searched for."""
+        config = detector_config(self.operations)
+        scene = self.scene or self.sortie.open(self.sortie.photos[0].source)
+        label = resolve_name(name, config.classes).label
+        names = sorted({name for name, _ in self.brief.known})
+        given = listed(names[:_MOST_NAMED] + ["others"] * (len(names) > _MOST_NAMED))
+        places = f"Your landmarks are {given}." if names else "Give a place with --landmark."
+        return f"I cannot find {name!r}. {why_not(scene, config, label or name) or ''} {places}"
 
     def _view_of(
         self, target: Spot, inventory: Inventory, chart: Chart

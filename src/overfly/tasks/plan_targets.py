@@ -51,13 +51,13 @@ def as_landmarks(names: Sequence[str], xy_px: Floats, place: Place | None) -> De
     return Detections(np.tile(points_px, 2), np.array(names, str), np.ones(len(names)), place)
 
 
-def pick(query: Query, inventory: Inventory, why_not: Callable[[str], str | None]) -> Spot:
+def pick(query: Query, inventory: Inventory, why_not: Callable[[str], str]) -> Spot:
     """The one place that a query means. `why_not` explains a name that was not searched for."""
     chosen = select(query, inventory)
     for name in chosen.unknown:
         if name == "it":
             raise Refusal("nothing has been picked out yet. Name the target.")
-        raise Refusal(f"{name!r} is not a landmark that you gave. {why_not(name) or ''}".strip())
+        raise Refusal(why_not(name))
     # Adjectives cannot mislead when there is only one to choose from.
     alone = chosen.kinds is not None and len(chosen.kinds.objects) == 1
     adjectives = {resolve_name(name, inventory.searched).qualifier for name in query.names}
