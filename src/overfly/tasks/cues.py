@@ -7,7 +7,7 @@ miscopy a number, or turn "over" into "under".
 import re
 from typing import NamedTuple
 
-from overfly.core.words import NUMBER_WORDS
+from overfly.core.words import NUMBER_WORDS, ORDINAL_WORDS, ordinal
 from overfly.tasks.names import slips
 from overfly.tasks.query import COMPASS, Length
 
@@ -25,15 +25,15 @@ _VALUES = {word: n for n, word in enumerate(NUMBER_WORDS)} | {
     word: 10 * n for n, word in enumerate(_TENS, 2)
 }
 _SPELT = f"(?:{'|'.join(sorted([*_VALUES, 'hundred', 'thousand'], key=len, reverse=True))})"
-_NUMBER = rf"\d*\.?\d+|half an?|(?:an? )?{_SPELT}(?:(?:[ -]|(?<=hundred) and ){_SPELT})*|an?"
+_NUMBER = rf"\d*\.?\d+|half(?: an?)?|(?:an? )?{_SPELT}(?:(?:[ -]|(?<=hundred) and ){_SPELT})*|an?"
 _LENGTH = re.compile(
     rf"(?<![\w.])(?:(?P<low>{_NUMBER})(?: and | to | ?[-\u2013] ?))??(?P<high>{_NUMBER})"
     rf"\+?[ -]?(?:{'|'.join(f'(?P<{unit}>{form})' for unit, form in _UNITS.items())})(?!\w)"
 )
 _MORE = (
-    r"over|above|more|longer|bigger|larger|greater|wider|exceed\w*|least|min\w*|beyond|>|f[au]rther"
+    r"over|above|more|longer|bigger|larger|greater|wider|exceed\w*|least|min\w*|beyond|f[au]rther|>"
 )
-_LESS = r"under|below|less|shorter|smaller|most|max\w*|within|closer|nearer|up to|<"
+_LESS = r"under|below|less|shorter|smaller|most|max\w*|within|closer|nearer|up to\b|<"
 _BEFORE = re.compile(
     rf"(?:(?<!\w)(?P<more>{_MORE})|(?<!\w)(?P<less>{_LESS}))(?:=| th[ae]n| of)? ?(?:about |roughly )?$"
 )
@@ -46,14 +46,19 @@ _NOT = re.compile(r"(\bno|\bnot|\bnever|n't|\bdont|\barent|\bisnt) (be |any )?$"
 _DOUBT = re.compile(
     r"\b(no|not|none|nothing|ignor|skip|exclu|except|leav|without|drop|but|hide)|n't"
 )
-_FROM = re.compile(r" (away|from|of|around|radius)\b")
+_FROM = re.compile(r" (away|from|of|around|radius|or (closer|nearer))\b")
 
 _AXES = {
     "north": "north", "south": "south", "east": "east", "west": "west", "top": "top",
     "upper": "top", "above": "top", "high": "top", "up": "top", "bottom": "bottom",
     "low": "bottom", "below": "bottom", "down": "bottom", "under": "bottom", "beneath": "bottom",
-    "left": "left", "right": "right", "cent": "center", "mid": "center", "heart": "center",
+    "left": "left", "right": "right", "centr": "center", "cente": "center", "mid": "center", "heart": "center",
 }  # fmt: skip
+_NO_DIRECTION = re.compile(
+    r"'s|^(all ?)?right,|, right\W*$|right (now|away|here)|up to\b|(count|add|tally|pull|set|sum) up\b"
+    rf"|(under|above|below|top) (\d|(an? )?{_SPELT}\b)|above ground"
+)
+_FEW = {"couple": 2, "pair": 2, "both": 2, "few": 3, "dozen": 12}
 _SHORT = {"n": "north", "s": "south", "e": "east", "w": "west"}
 
 
@@ -95,22 +100,40 @@ def scores(text: str) -> list[str]:
 
 def directions(text: str) -> set[str]:
     """The directions and regions that the message may name, allowing for a slip."""
+    text = _NO_DIRECTION.sub(" ", text)
+    text = re.sub(r"\b(north|south)[ -](east|west)", r"\1\2", text)
     said: set[str] = set()
-    for word in re.findall(r"[a-z]+", text.replace("'s", "")):
-        said |= {axis for stem, axis in _AXES.items() if _has(word, stem)}
+    for word in re.findall(r"[a-z]+", text):
+        axes = [axis for stem, axis in _AXES.items() if _has(word, stem)]
         if re.fullmatch("[ns]?[ew]?", word):
-            said.add("".join(_SHORT[letter] for letter in word))
-    said |= {name for name in COMPASS if {name[:5], name[5:]} <= said}
+            axes = [_SHORT[letter] for letter in word]
+        elif {"north", "south"} & set(axes):
+            axes += [axis for axis in ("east", "west") if _has(word[5:], axis)]
+        said |= {"".join(axes)} if "".join(axes) in COMPASS else set(axes)
     return said | {f"{a} {b}" for a in said & {"top", "bottom"} for b in said & {"left", "right"}}
 
 
+def counts(text: str) -> list[str]:
+    """The numbers that a superlative could take, as a route writes them: `3`, `2nd`."""
+    text = _LENGTH.sub(" ", text)
+    words = re.findall(r"\w+", text)
+    numbers = [int(word) for word in words if re.fullmatch("[1-9][0-9]?", word)]
+    numbers += [(_VALUES | _FEW)[word] for word in words if word in _VALUES | _FEW]
+    places = [ORDINAL_WORDS.index(word) + 1 for word in words if word in ORDINAL_WORDS]
+    places += map(int, re.findall(r"\b([1-9][0-9]?)(?:st|nd|rd|th)\b", text))
+    places += [2] * ("next" in words)
+    return [str(n) for n in numbers if n > 1] + [ordinal(n) for n in places if n > 1]
+
+
 def _has(word: str, stem: str) -> bool:
-    if word.startswith(stem) or (stem in ("east", "west") and word[5:].startswith(stem)):
-        return True
-    ends = {word[:size] for size in (len(stem) - 1, len(stem), len(stem) + 1)}
-    return len(stem) > 2 and any(
-        slips(end, stem) < 2 for end in (ends if len(stem) > 4 else {word})
+    """Whether a word starts with a stem. Short stems have too many neighbours to allow a slip."""
+    starts = (
+        {word[: len(stem) + extra] for extra in (-1, 0, 1)}
+        if len(stem) > 4 or "er" in word
+        else {word}
     )
+    slipped = len(stem) > 3 and word[:1] == stem[0] and any(slips(s, stem) < 2 for s in starts)
+    return word.startswith(stem) or slipped
 
 
 def _value(words: str) -> float:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from overfly.tasks import cues
 from overfly.tasks.query import Query, Request
-from overfly.tasks.route_text import write_length, write_route
+from overfly.tasks.route_text import WORD, write_length, write_route
 
 _CHOOSING = ("find", "count", "any", "size", "same", "compare", "plan")
 _TRAIT = re.compile(
@@ -17,6 +17,13 @@ _SIDE = r"(?:north|south|east|west|top|upper|bottom|lower|left|right)\w*"
 _PART = re.compile(rf"\b{_SIDE} (?:half|corner|quarter|quadrant)\b")
 # Parts of an image that no region of ours matches.
 _ODD_PART = re.compile(rf"\b{_SIDE} (?:third|fifth|tenth|strip|\d+ ?%)")
+_ASKING = re.compile(
+    r"count|many|much|num|total|tally|amount|quantit|any|there|present|yes|vis|[,:#]"
+)
+# A limit whose unit is missing or unknown, unlike the count in "over 5 ships".
+_UNITLESS = re.compile(r"\b((?:\w{3,}er than|over|under|within) (\d[\d.]*)(?![\d%]) ?(\w*))")
+_SUPERLATIVE = re.compile(r"\b(?:(?:bigg|larg|long|small|short|near|clos)est|\w+ernmost)\b")
+_STOP = re.compile(r"\b(?:via|by way of) (?:the )?\w+")
 _START = re.compile(
     r"(?:(?<!est )(?<!away )(?<!m )(?<!ers )(?<!res )\bfrom|\b(?:start|launch)\w*(?: is| at|:)?"
     r"|(?:am|'m|we're|are|off) at) (?:\w+ )?\[(point\d*)\]"
@@ -29,9 +36,20 @@ def mended(request: Request, text: str) -> Request:
         return request
     if request.verb == "plan" and (start := _START.search(text)):
         request = _starting_at(request, start[1])
+    if _is_bare(request, text):
+        request = replace(request, verb="any" if text.endswith("?") else "find")
     first, *others = request.queries
     qualifiers = (*first.qualifiers, *_overlooked(request, text))
     return replace(request, queries=(replace(first, qualifiers=qualifiers), *others))
+
+
+def _is_bare(request: Request, text: str) -> bool:
+    """A message that only names things, as one would type it in a search box."""
+    names = request.query.names
+    named_first = (
+        bool(names) and text.startswith(names[0]) and not names[0].startswith(("any", "some"))
+    )
+    return request.verb in ("count", "any") and named_first and not _ASKING.search(text)
 
 
 def _overlooked(request: Request, text: str) -> Iterator[str]:
@@ -40,10 +58,22 @@ def _overlooked(request: Request, text: str) -> Iterator[str]:
     if not re.search(r"\b(i mean|make that|no,|sorry,)", text):
         for limit in cues.limits(text):
             used = re.search(rf"(?<![\d.]){re.escape(write_length('', limit.length))}", route)
-            if limit.bound and not used and limit.words not in route:
+            if limit.bound and request.verb != "size" and not used and limit.words not in route:
                 yield limit.words
+    for words, number, following in _UNITLESS.findall(text):
+        if (
+            request.verb != "size"
+            and number not in route
+            and following not in WORD.findall(route)
+            and not cues.limits(words)
+        ):
+            yield words
     yield from (trait for trait, _ in _TRAIT.findall(text) if trait not in route)
     yield from (part for part in _ODD_PART.findall(text) if part not in route)
+    if "#" not in route:
+        yield from (word for word in _SUPERLATIVE.findall(text) if word not in route)
+    if request.verb == "plan" and len(request.queries) == 1:
+        yield from _STOP.findall(text)
     if not re.search("[@#]", route):
         yield from (part for part in _PART.findall(text) if part not in route)
 

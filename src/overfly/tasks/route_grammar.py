@@ -27,7 +27,7 @@ simple: bare filters rank? | "#" ranking | corner
 filters: over under region score
 link: " ~" how anchor
 rank: " #" ranking
-ranking: order (" " /[1-9][0-9]?/ ("st" | "nd" | "rd" | "th")?)?
+ranking: order number
 note: " !" WORD (" " WORD){0,9}
 names: name ("," name){0,9}
 name: " " bare
@@ -61,6 +61,7 @@ def grammar(text: str, verb: Verb | None = None) -> str:
         "region": ["", *(f" @{no}{place}" for no in ("", "not ") for place in places)],
         "corner": [f"@{place}" for place in places or ["center"]],
         "order": sayable(RANKS),
+        "number": ["", *(f" {count}" for count in cues.counts(text))],
         "how": ways,
     }
     verbs = [verb] if verb else get_args(Verb)
@@ -73,6 +74,7 @@ def grammar(text: str, verb: Verb | None = None) -> str:
 
 def _literal(words: str) -> str:
     """Word by word: the lexer never backs up, so `top left` as one piece would hide `top @`."""
-    mark, rest = (words[:2], words[2:]) if words.startswith(" ") else ("", words)
+    cut = 0 if words[:1] != " " else 1 if words[1].isdigit() else 2
+    mark, rest = words[:cut], words[cut:]
     pieces = ' " " '.join(json.dumps(word, ensure_ascii=False) for word in rest.split(" "))
     return f'"{mark}" {pieces}' if mark else pieces

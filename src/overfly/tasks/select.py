@@ -26,7 +26,9 @@ _RANK_WORDS = {"center": "most central", "best": "most certain", "worst": "least
 def select(query: Query, inventory: Inventory) -> Selection:
     """The objects that a query means."""
     start = _named(query, inventory)
-    group = _filtered(start, query, inventory).ignoring(*query.qualifiers)
+    group = _filtered(start, query, inventory)
+    for words in query.qualifiers:
+        group = _qualified(group, words, inventory)
     if query.link:
         group = _linked(group, query.link, inventory)
     if query.names == ("it",) and inventory.last:
@@ -109,6 +111,14 @@ def _filtered(chosen: Selection, query: Query, inventory: Inventory) -> Selectio
         confident = chosen.objects.scores >= query.min_score
         chosen = chosen.narrowed(confident, f"with a score of at least {query.min_score:g}")
     return chosen
+
+
+def _qualified(chosen: Selection, words: str, inventory: Inventory) -> Selection:
+    """The one qualifier that boxes can tell is a class: "how many of them are ships?"."""
+    label, rest = resolve_name(words, inventory.searched)
+    if label is None or rest:
+        return chosen.ignoring(words)
+    return replace(chosen, objects=chosen.objects[chosen.objects.labels == label], labels=(label,))
 
 
 def _without(chosen: Selection, left_out: Selection) -> Selection:

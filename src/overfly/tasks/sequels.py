@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from dataclasses import fields, replace
 
 from overfly.core.errors import InputError
+from overfly.core.words import ORDINAL_WORDS
 from overfly.tasks.claims import claims
 from overfly.tasks.query import Query, Request
 from overfly.tasks.selection import Selection
 
 _IMAGE = "(?:image|photo|picture|scene|frame|view|file)"
-_ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth")
 _NUMBERED = re.compile(
-    rf"\b(?:({'|'.join(_ORDINALS)})|(\d+)(?:st|nd|rd|th)) {_IMAGE}|{_IMAGE} #?(\d+)\b(?!,\s*\d)"
+    rf"\b(?:({'|'.join(ORDINAL_WORDS)})|(\d+)(?:st|nd|rd|th)) {_IMAGE}|{_IMAGE} #?(\d+)\b(?!,\s*\d)"
 )
 _EVERY = re.compile(
     rf"\b(both|all|each|every|which|two|these)( of)?( the)? {_IMAGE}s?\b|\bin (both|each)\b"
@@ -26,7 +26,7 @@ def images_meant(message: str, names: Sequence[str], current: list[int]) -> list
         return list(range(count))
     meant = [index for index, name in enumerate(names) if "." in name and name.lower() in text]
     for word, nth, number in _NUMBERED.findall(text):
-        meant.append(_ORDINALS.index(word) if word else int(nth or number) - 1)
+        meant.append(ORDINAL_WORDS.index(word) if word else int(nth or number) - 1)
         if not 0 <= meant[-1] < count:
             raise InputError(f"There is no image {meant[-1] + 1}: this conversation has {count}.")
     if re.search(rf"\b(last|latest|new) {_IMAGE}", text):
