@@ -8,6 +8,7 @@ import shapely
 
 from overfly.core.arrays import Floats
 from overfly.dialect import flights
+from overfly.dialect.boxes import SCALE
 from overfly.dialect.flights import Frame, Named
 from overfly.dialect.tokens import TRAJECTORY
 from overfly.flight.airspace import Stop
@@ -80,8 +81,8 @@ def paper_draft(
     prompt += flights.AS_TEXT if as_text or not operations.can_fly else ""
     reply = operations.write(prompt, [sight], max_tokens=_MAX_TOKENS)
     text, target = reply.text, flights.read_target(reply.text)
-    if target is None:
-        raise Refusal("the model wrote no target position. Try other words, or leave out --paper.")
+    if target is None or not all(0 <= number <= SCALE for number in target[1][:2]):
+        raise Refusal("the model wrote no target in the image. Leave out --paper.")
     goal_m = chart.to_m(target[1][:2] / scale)[0]
     landmarks = [(name, chart.to_m(at[:2])[0]) for name, at in landmarks_px]
     if not np.isfinite([goal_m, *(at for _, at in landmarks)]).all():

@@ -41,7 +41,8 @@ def _passed(words: str, inventory: Inventory) -> list[str]:
 
 def _without(query: Query, passed: list[str]) -> Query:
     """A stop is not also a condition on the target."""
-    about = rf"(?:(?:with a |routing )?(?:{_PASSING}) )?(?:the )?(?:{'|'.join(passed)})(?: (?:{_FIRST}))?"
+    before = rf"(?:(?:with a |routing )?(?:{_PASSING}) )?(?:the )?"
+    about = rf"{before}(?:{'|'.join(passed)})(?: (?:{_FIRST}))?"
     kept = (words for words in query.qualifiers if not re.fullmatch(about, words))
     return replace(query, qualifiers=tuple(kept))
 

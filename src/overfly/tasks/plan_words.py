@@ -76,7 +76,8 @@ def checks(plan: FlightPlan) -> list[str]:
         numbers = listed(f"{run[0]} to {run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
         names = f"leg {numbers} is" if len(legs) == 1 else f"legs {numbers} are"
         unit = "m" if airspace.frame else "px"
-        lines.append(f"Unseen: {names} outside the imagery for {plan.unseen_m:,.0f} {unit}.")
+        length = f"{np.ceil(plan.unseen_m):,.0f} {unit}"
+        lines.append(f"Unseen: {names} outside the imagery for {length}.")
     if airspace.frame is None:
         lines.append(
             "The image has no place on Earth, so the waypoints are pixels, north is taken as up, "
