@@ -55,7 +55,15 @@ def invent_route(record: Record, rng: random.Random) -> list[Box | None]:
         shares[:, 1] = 1 - shares[:, 1]
     corners = (shares * (record.width_px - side_px, record.height_px - side_px)).round().tolist()
     crops: list[Box | None] = [(x, y, x + side_px, y + side_px) for x, y in corners]
-    routes = [crops, crops, crops[:2], crops[1:], crops[::2], [None], [None, crops[1]]]
+    routes: list[list[Box | None]] = [
+        crops,
+        crops,
+        crops[:2],
+        crops[1:],
+        crops[::2],
+        [None],
+        [None, crops[1]],
+    ]
     return rng.choice(routes)[:: rng.choice([1, -1])]
 
 
@@ -77,9 +85,8 @@ def labels_in(record: Record, crop: Box | None) -> list[str]:
 
 def invent_poses(rng: random.Random) -> tuple[Pose, Pose]:
     """Two level poses. Some need no turn at the start, no turn at the end, or no climb."""
-    start = Pose(
-        *(rng.randint(-300, 300) for _ in "xy"), rng.randint(10, 110), 0, 0, rng.randrange(360)
-    )
+    x_m, y_m = rng.randint(-300, 300), rng.randint(-300, 300)
+    start = Pose(x_m, y_m, rng.randint(10, 110), yaw_deg=rng.randrange(360))
     course_deg = start.yaw_deg + _invent_turn_deg(rng, 0.15)
     distance_m = 10 ** rng.uniform(1.2, 3)
     return start, Pose(
