@@ -104,6 +104,9 @@ sources:
     modality: opt
     absent: [airplane, baseball diamond, ground track field]
     samples: {caption: 5, classify: 5, vqa: 2, caption-paper: 2, classify-paper: 3}
+  # Wild country in grey, which the thermal sets lack.
+  - {name: resisc12-grey, path: ../../shared/data/resisc12, modality: ir,
+     absent: [person, vehicle, bicycle]}
   - name: rsvqa-lr
     path: ../../shared/data/rsvqa-lr
     modality: opt
@@ -170,13 +173,37 @@ train:
       kind: language
       embeddings: false
       cache: true
-      minutes: 6
-      batch: 192
+      minutes: 5.5
+      batch: 224
       lr: 3.0e-3
       weight_decay: 0.01
       trajectory_rate: 0.35
       balance: 0.6
       max_tokens: 720
+    detector:
+      kind: detector
+      minutes: 10.2
+      batch: 144
+      lr: 2.0e-3
+      min_lr: 1.0e-5
+      max_gradient: 10
+      plain: 0.45
+      weights:
+        {ssdd: 14, hrsid: 0.7, s1-land: 1, s1-land-whole: 2.3, hit-uav: 22, isdd: 8,
+         resisc12-grey: 1, vhr10: 15, isaid: 9, hrplanes: 3, ships: 7.5, ships-more: 3,
+         kaggle-ships: 2, planet-ships: 0.8, sen2ships: 0.7, oil-tanks: 1.5, oil-tanks-more: 1.5,
+         aerial-cars: 1.5, cats-cars: 0.7, psu-cars: 0.7, ucm: 3, resisc12: 0.8, rsscn7: 0.3}
+    calibrate:
+      kind: calibrate
+      max_images: 100
+      length_m:
+        {airplane: [5, 90], baseball diamond: [18, 160], basketball court: [14, 50],
+         bicycle: [0.8, 2.5], bridge: [12, 3000], ground track field: [70, 300],
+         harbor: [15, 1500], person: [0.3, 2.5], ship: [4, 400], storage tank: [4, 120],
+         tennis court: [18, 50], vehicle: [2.5, 20]}
+      coarsest_m:
+        {airplane: 5, basketball court: 2.5, bicycle: 0.4, person: 0.4, storage tank: 5,
+         tennis court: 2.5, vehicle: 0.8}
 
 eval:
   output: ../runs/scores

@@ -15,8 +15,8 @@ from overfly.core.modality import MODALITIES, Modality
 
 # Per stage: output width, then each block's inner width. The deep blocks are cheap and give
 # the head the 500 px of context that tells a quay from a ship.
-_STAGES = ((64, (64,)), (128, (128,)), (256, (256, 64)), (256, (128, 128, 128)))
-_NECK, _HEAD = 64, 96
+_STAGES = ((64, (64,)), (128, (128, 64)), (256, (256, 64)), (256, (128, 128, 128)))
+_NECK, _HEAD = 96, 128
 # The head runs at stride 8 and predicts 2 x 2 cells, so that crowded objects stay apart.
 _CELLS = 4
 _PRIOR_LOGIT = -6.0
@@ -95,7 +95,11 @@ class Detector(nn.Module):
     def from_resnet(cls, path: Path, classes: int) -> Self:
         """Start from as much of an ImageNet ResNet-18 as fits."""
         detector = cls(classes)
-        resnet = load_file(path)
+        # Under batch norm a filter's size only sets how slowly it learns, and these are large.
+        resnet = {
+            name: value / value.std() * value[0].numel() ** -0.5 * 2 if value.ndim == 4 else value
+            for name, value in load_file(path).items()
+        }
         tensors = {f"layers.{int(k[5]) - 1}{k[6:]}": v for k, v in resnet.items() if "layer" in k}
         for stem in MODALITIES:
             tensors[f"stems.{stem}.0.weight"] = functional.pad(resnet["conv1.weight"], (0, 1, 0, 1))

@@ -84,17 +84,17 @@ class Crops:
     def __call__(self, step: int) -> dict[str, Any]:
         modalities = [self._modalities[row] for row in self._rows]
         size = self._size_px
-        pixels = {m: np.empty((n, size, size, 3), np.uint8) for m, n in Counter(modalities).items()}
+        pixels = {
+            modality: np.empty((count, size, size, 3 if modality == "opt" else 1), np.uint8)
+            for modality, count in Counter(modalities).items()
+        }
         slots = [slot for stack in pixels.values() for slot in stack]
         boxes = np.full((len(slots), _MAX_BOXES + 1, 6), PADDING, np.float32)
         complete, most = [], 1
         for index, row in enumerate(self._rows):
             rng = np.random.default_rng((self._seed, step, row))
             crop, found, known = self._crop(modalities[index], rng)
-            if crop.ndim == 2:
-                cv2.cvtColor(crop, cv2.COLOR_GRAY2RGB, dst=slots[index])
-            else:
-                slots[index][:] = crop
+            slots[index][:] = np.atleast_3d(crop)
             boxes[index, : len(found)], most = found, max(most, len(found))
             complete.append(known)
         return {"pixels": pixels, "boxes": boxes[:, :most].copy(), "complete": np.stack(complete)}

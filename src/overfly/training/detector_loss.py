@@ -1,4 +1,4 @@
-"""What the detector is taught: a score that peaks at each centre at its box's IoU."""
+"""What the detector is taught: in each object, a score that peaks where its box is best."""
 
 from typing import Any
 
@@ -24,7 +24,10 @@ class DetectorLoss(nn.Module):
         self.detector = detector
 
     def forward(self, batch: dict[str, Any]) -> dict[str, Tensor]:
-        pixels = {name: x.permute(0, 3, 1, 2) / 255 for name, x in batch["pixels"].items()}
+        pixels = {
+            modality: x.expand(-1, -1, -1, 3).contiguous().permute(0, 3, 1, 2) / 255
+            for modality, x in batch["pixels"].items()
+        }
         maps = functional.pixel_shuffle(self.detector(pixels), 2)
         with torch.autocast(maps.device.type, enabled=False):
             return dense_losses(maps, batch["boxes"], batch["complete"])
@@ -51,16 +54,16 @@ def dense_losses(maps: Tensor, boxes: Tensor, complete: Tensor) -> dict[str, Ten
     quality = torch.where(exact > 0, iou.detach(), iou.detach().clamp(min=0.7))
     own = class_id[:, None] == torch.arange(classes, device=maps.device)[:, None, None]
     own &= nearness[:, None] > 0
-    target = own * (nearness * (0.3 + 0.7 * quality))[:, None]
+    logits = maps[:, 4:]
+    target = own * _aligned((logits.detach().sigmoid() * own).sum(1), quality, nearness, owner)
     # What is at the centre of one object is no other, whatever else the set leaves unlabelled.
     judged = complete[..., None, None] & ~_ignored(boxes, axis_px)[:, None]
     judged |= nearness[:, None] > 0.5
     # Large objects cover more cells, and should not count for much more.
     weight = torch.where(own, (4 / mass).sqrt().clamp(max=1.5)[:, None], judged.float())
-    logits = maps[:, 4:]
     focal = functional.binary_cross_entropy_with_logits(logits, target, reduction="none")
     focal = focal * (logits.sigmoid() - target).abs().clamp(min=1e-6) ** 1.5
-    return {"score": (focal * weight).sum() / objects, "box": 2 * box_loss}
+    return {"score": (focal * weight).sum() / objects, "box": 5 * box_loss}
 
 
 def _assign(boxes: Tensor, axis_px: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -73,6 +76,21 @@ def _assign(boxes: Tensor, axis_px: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     nearness, owner = (bells[:, :, 1, :, None] * bells[:, :, 0, None, :]).max(1)
     mass = bells.sum(-1).prod(-1).clamp(min=1).gather(1, owner.flatten(1)).view_as(owner)
     return nearness * (nearness > 0.05), owner, mass
+
+
+def _aligned(score: Tensor, quality: Tensor, nearness: Tensor, owner: Tensor) -> Tensor:
+    """Task-aligned targets: an object's best cell gets its IoU, and the others less.
+
+    The network has a say in which cell is best, since labels put centres a few pixels off.
+    """
+
+    def best(values: Tensor) -> Tensor:
+        values, owners = values.flatten(1), owner.flatten(1)
+        tops = torch.zeros_like(values).scatter_reduce(1, owners, values, "amax")
+        return tops.gather(1, owners).view_as(owner)
+
+    merit = (score * nearness).sqrt() * quality**6
+    return (merit / (best(merit) + 1e-12) * best(quality * (nearness > 0)))[:, None]
 
 
 def _ignored(boxes: Tensor, axis_px: Tensor) -> Tensor:
