@@ -81,8 +81,8 @@ def test_a_new_image_becomes_the_subject_and_an_old_one_can_return(chat, chips, 
 
 
 def test_waypoints_come_in_the_extra_field(chat, chips, found):
-    lon, lat = max(found[0], key=lambda row: row["length_m"])["lonlat"]
-    reply = chat(asking(f"Fly to the largest ship from {lat + 0.002:.5f},{lon:.5f}", chips[0]))
+    lon, lat = found[0][0]["lonlat"]
+    reply = chat(asking(f"Fly to the nearest ship from {lat + 0.002:.5f}, {lon:.5f}", chips[0]))
     assert reply.overfly["waypoints"][-1]["lonlat"] == pytest.approx([lon, lat], abs=1e-5)
 
 
