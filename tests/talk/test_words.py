@@ -5,9 +5,11 @@ import pytest
 
 from overfly.core.errors import InputError
 from overfly.datasets.samples.route import routed_messages
-from overfly.tasks.claims import contradictions
+from overfly.tasks import cues
+from overfly.tasks.claims import contradictions, corrected
 from overfly.tasks.comparisons import count_verdict, order_verdict
 from overfly.tasks.names import resolve_name
+from overfly.tasks.oversights import mended
 from overfly.tasks.query import Length
 from overfly.tasks.route_text import parse_route, write_route
 from overfly.tasks.routing import gist, normalise, with_numbers
@@ -28,6 +30,7 @@ CLASSES = ["ship", "vehicle", "person", "storage tank", "bridge", "airplane", "s
         ("vehicels", "vehicle", ""),
         ("red cars", "vehicle", "red"),
         ("trucks", "vehicle", "trucks"),
+        ("buoys", None, ""),
         ("shops", None, ""),
         ("plants", None, ""),
         ("ridges", None, ""),
@@ -158,3 +161,56 @@ def test_a_message_picks_its_images():
     assert images_meant("how long is it?", names, [2]) == [2]
     with pytest.raises(InputError, match="no image 5"):
         images_meant("describe image 5", names, [0])
+
+
+@pytest.mark.parametrize(
+    ("caption", "counts", "meant"),
+    [
+        ("There are two white airplanes.", {"airplane": 4}, "There are four white airplanes."),
+        ("Lots of cars are parked.", {"vehicle": 2}, "two cars are parked."),
+        ("A straight freeway with some cars on it.", {}, "A straight freeway."),
+        ("Many ships are docked.", {}, None),
+        ("Many ships are docked.", {"ship": 1}, None),
+    ],
+)
+def test_a_caption_is_corrected_or_given_up(caption, counts, meant):
+    assert corrected(caption, counts, CLASSES) == meant
+
+
+@pytest.mark.parametrize(
+    ("text", "limits"),
+    [
+        ("ships over 200 m", [("200 m", 1)]),
+        ("no longer than twenty-five metres", [("25 m", -1)]),
+        ("a hundred and fifty feet or more", [("150 ft", 1)]),
+        ("from 30 to 50m", [("30 m", 1), ("50 m", -1)]),
+        ("over 14m and less than half a km", [("14 m", 1), ("0.5 km", -1)]),
+        ("ignore those under 5 px", [("5 px", 0)]),
+        ("more than 5 ships in a meadow", []),
+    ],
+)
+def test_lengths_are_read_with_their_sense(text, limits):
+    assert [(str(limit.length), limit.bound) for limit in cues.limits(text)] == limits
+
+
+def test_directions_are_only_those_said():
+    assert cues.directions("the north-east or the nothern half") == {"northeast", "north"}
+    assert cues.directions("in the top half") == {"top"}
+    assert cues.directions("how many are under 40 m at least, right?") == set()
+
+
+@pytest.mark.parametrize(
+    ("text", "route", "meant"),
+    [
+        ("how many ships over 90 m", "count ships", "count ships !90 m"),
+        ("count ships longer than 90", "count ships", "count ships !longer than 90"),
+        ("count cars, the red ones", "count cars", "count cars !red"),
+        ("count cars in the top third", "count cars @top", "count cars @top !top third"),
+        ("are there over 5 ships", "count ships", "count ships"),
+        ("count red cars over 4 m", "count red cars >4m", "count red cars >4m"),
+        ("go from [point] to a ship", "plan ship | point", "plan ship ^point"),
+        ("go to the ship farthest from [point]", *["plan ship #farthest (point)"] * 2),
+    ],
+)
+def test_what_a_route_overlooks_is_not_lost(text, route, meant):
+    assert write_route(mended(parse_route(route), text)) == meant

@@ -10,9 +10,8 @@ from overfly.core.arrays import Box
 from overfly.core.detections import Detections
 from overfly.core.modality import MODALITY_NAMES
 from overfly.core.words import counted, sentence, tally, with_article
-from overfly.tasks.claims import claims, contradictions
+from overfly.tasks.claims import claims, contradictions, corrected
 from overfly.tasks.classify import likely_scene
-from overfly.tasks.names import spellings
 from overfly.tasks.object_words import size_range
 from overfly.tasks.prompts import DETAIL_PROMPT, caption_prompt
 from overfly.tasks.relations import where_words
@@ -68,21 +67,12 @@ class _Captioner:
             yield f"This is {kind} view of {width_px:,.0f} x {height_px:,.0f} px."
 
     def _first_sentence(self) -> str:
-        """The model's; if the boxes deny that, its best without those classes; else a plain one."""
+        """The model's, corrected where the boxes deny it; if it cannot be, a plain one."""
         counts = self.objects.counts
         prompt = caption_prompt(self.scene, counts, self._where(self.objects))
-        grammar = None
-        for _ in range(2):
-            writing = self.study.write(
-                prompt, self.sight, grammar=grammar, max_tokens=_CAPTION_TOKENS
-            )
-            denied = {claim.label for claim in contradictions(writing.text, counts, self.checked)}
-            if writing.text and not (denied or writing.truncated):
-                return sentence(writing.text)
-            if not denied or denied & set(counts):
-                break
-            grammar = _without([label for label in self.checked if label not in counts])
-        return self._plain_sentence()
+        writing = self.study.write(prompt, self.sight, max_tokens=_CAPTION_TOKENS)
+        text = None if writing.truncated else corrected(writing.text, counts, self.checked)
+        return sentence(text) if text else self._plain_sentence()
 
     def _plain_sentence(self) -> str:
         counts, kind = self.objects.counts, MODALITY_NAMES[self.study.scene.modality]
@@ -100,9 +90,3 @@ class _Captioner:
 
     def _where(self, objects: Detections) -> str:
         return where_words(objects.xyxy_px - self.corner_px, self.size_px) if len(objects) else ""
-
-
-def _without(labels: list[str]) -> str:
-    """A grammar of the sentences that have no word for these classes."""
-    words = "|".join(word for word in spellings(labels) if word.replace(" ", "").isalpha())
-    return f"start: TEXT\nTEXT: /[A-Z][A-Za-z ,]*\\./ & ~/(?i:(.* )?({words})[ ,.].*)/"

@@ -1,7 +1,7 @@
 """What a sentence claims about objects, and whether boxes bear it out."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from overfly.core.words import NUMBER_WORDS
@@ -14,6 +14,10 @@ _BREAKS = {
     "and", "or", "with", "in", "on", "at", "to", "by", "near", "beside", "is", "are", "was",
     "were", "full", "for", "from", "between", "while", "surrounded", "contains", "has",
 }  # fmt: skip
+_QUANTITY = re.compile(
+    rf"\b({'|'.join([*_MANY, *NUMBER_WORDS])}|\d[\d,]*)( of)?(?= (\w+ ){{0,2}}$)", re.IGNORECASE
+)
+_MAIN_CLAUSE = re.compile(r"((?:\S+ ){2,}[\w-]+),? (?:with|and|while|beside|near|next to) ")
 # In a caption these are more often something else than the class that they can name.
 _AMBIGUOUS = {"figure", "figures", "individual", "diamond", "cycle", "tennis", "basketball"}
 
@@ -52,6 +56,25 @@ def contradictions(text: str, counts: Mapping[str, int], searched: Iterable[str]
         return None not in parts and sum(filter(None, parts)) == counts.get(label, 0)
 
     return [c for c in said if not c.holds(counts.get(c.label, 0)) and not adds_up(c.label)]
+
+
+def corrected(text: str, counts: Mapping[str, int], searched: Collection[str]) -> str | None:
+    """A sentence with wrong numbers put right, and cut before a clause that the boxes deny.
+
+    None if its main clause is the one denied.
+    """
+    while denied := contradictions(text, counts, searched):
+        claim, count = denied[0], counts.get(denied[0].label, 0)
+        before, rest = text[: claim.span[0]], text[claim.span[0] :]
+        number = NUMBER_WORDS[count] if count < len(NUMBER_WORDS) else f"{count:,}"
+        recounted = _QUANTITY.sub(number, before) + rest
+        if count > 1 and claim.least > 1 and not contradictions(recounted, counts, [claim.label]):
+            text = recounted
+        elif main := _MAIN_CLAUSE.match(before):
+            text = f"{main[1]}."
+        else:
+            return None
+    return text
 
 
 def _amount(before: list[str], is_plural: bool) -> tuple[int, int | None]:

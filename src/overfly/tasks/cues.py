@@ -35,7 +35,7 @@ _MORE = (
 )
 _LESS = r"under|below|less|shorter|smaller|most|max\w*|within|closer|nearer|up to\b|<"
 _BEFORE = re.compile(
-    rf"(?:(?<!\w)(?P<more>{_MORE})|(?<!\w)(?P<less>{_LESS}))(?:=| th[ae]n| of)? ?(?:about |roughly )?$"
+    rf"(?<!\w)(?:(?P<more>{_MORE})|(?P<less>{_LESS}))(?:=| th[ae]n| of)? ?(?:about |roughly )?$"
 )
 _AFTER = re.compile(
     rf"(?:(?P<more>\+| plus| (or|and) ({_MORE}|up)| min(imum)?)"
@@ -55,8 +55,8 @@ _AXES = {
     "left": "left", "right": "right", "centr": "center", "cente": "center", "mid": "center", "heart": "center",
 }  # fmt: skip
 _NO_DIRECTION = re.compile(
-    r"'s|^(all ?)?right,|, right\W*$|right (now|away|here)|up to\b|(count|add|tally|pull|set|sum) up\b"
-    rf"|(under|above|below|top) (\d|(an? )?{_SPELT}\b)|above ground"
+    r"'s|^(all ?)?right,|, right\W*$|right (now|away|here)|above ground|up to\b"
+    rf"|(count|add|tally|pull|set|sum) up\b|(under|above|below|top) (\d|(an? )?{_SPELT}\b)"
 )
 _FEW = {"couple": 2, "pair": 2, "both": 2, "few": 3, "dozen": 12}
 _SHORT = {"n": "north", "s": "south", "e": "east", "w": "west"}
@@ -76,7 +76,7 @@ def limits(text: str) -> list[Limit]:
     found = []
     for match in _LENGTH.finditer(text):
         unit = next(unit for unit in _UNITS if match[unit])
-        if match["high"] in ("a", "an") and (unit == "m" and not match[unit].startswith("met")):
+        if match["high"] in ("a", "an") and unit == "m" and not match[unit].startswith("met"):
             continue
         before, after = text[: match.start()], text[match.end() :]
         is_distance, high = bool(_FROM.match(after)), Length(_value(match["high"]), unit)
