@@ -138,7 +138,7 @@ def test_a_damaged_graph_is_named(tiny, tmp_path, graph):
 
 def test_a_checkpoint_that_needs_torch_says_what_to_install(tiny, tmp_path, monkeypatch):
     monkeypatch.setattr(language, "find_spec", lambda name: None)
-    with pytest.raises(SetupError, match=r"overfly\[train\]"):
+    with pytest.raises(SetupError, match=r"\[train\]"):
         Operations(dataclasses.replace(tiny, folder=tmp_path)).write("Hello")
 
 

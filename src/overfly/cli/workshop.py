@@ -27,7 +27,7 @@ def _train_extra() -> Iterator[None]:
         yield
     except ModuleNotFoundError as error:
         raise SetupError(
-            f"This command needs {error.name}. Run: pip install 'overfly[train]'"
+            f"This command needs {error.name}. In Overfly's clone, run: pip install '.[train]'"
         ) from error
 
 
@@ -44,6 +44,9 @@ def finetune(
         Path, typer.Option("--output", "-o", metavar="DIR", help="A new folder for the model.")
     ],
     minutes: Annotated[float, typer.Option(help="How long to take, all told.")] = 10,
+    steps: Annotated[
+        int | None, typer.Option(min=1, help="Train for so many steps, instead of by the clock.")
+    ] = None,
     image: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="The raster under the polygons, if not beside them."),
@@ -75,7 +78,7 @@ def finetune(
         from overfly.training.finetune.job import Options
 
         options = Options(
-            labels, output, model, kind, minutes, image, area, field, dict(pairs), seed
+            labels, output, model, kind, minutes, image, area, field, dict(pairs), seed, steps
         )
         print(run.report(run.finetune(options, progress, began_s)))
     print(f"Saved. Use it in any command with --model {output}")

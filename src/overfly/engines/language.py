@@ -63,7 +63,7 @@ def open_engine(
         if not _torch_installed():
             raise SetupError(
                 f"Running {checkpoint.config.language.base} this way needs torch. "
-                "Install it with: pip install 'overfly[train]'"
+                "In Overfly's clone, run: pip install '.[train]'"
             )
         from overfly.engines.torch_language import TorchEngine
 
