@@ -1,5 +1,6 @@
 """Captions, written with the evidence in the prompt and then checked against the boxes."""
 
+import json
 import re
 from collections.abc import Iterator
 
@@ -18,7 +19,7 @@ from overfly.tasks.relations import where_words
 from overfly.tasks.study import Study
 
 _CAPTION_TOKENS = 60
-_DETAIL_TOKENS = 150
+_DETAIL_TOKENS = 110
 # People's captions are of chips up to this size. In a larger image they would pass over too much.
 _CHIP_PX = 512
 
@@ -83,7 +84,12 @@ class _Captioner:
         return sentence(f"{with_article(kind)} scene in which no objects were found")
 
     def _free_sentences(self) -> Iterator[str]:
-        text = self.study.write(DETAIL_PROMPT, self.sight, max_tokens=_DETAIL_TOKENS).text
+        # Left to open as it likes, a small model takes a view from above for anything at all.
+        opening = "The image is an aerial view" + (f" of the {self.scene}" if self.scene else "")
+        grammar = f"start: {json.dumps(opening)} /[^<]*/"
+        text = self.study.write(
+            DETAIL_PROMPT, self.sight, grammar=grammar, max_tokens=_DETAIL_TOKENS
+        ).text
         for part in dict.fromkeys(re.findall(r"[A-Z][^.!?\n*#:]{15,}[.!?]", text)):
             if not contradictions(part, self.objects.counts, self.checked):
                 yield part

@@ -52,7 +52,8 @@ _AXES = {
     "north": "north", "south": "south", "east": "east", "west": "west", "top": "top",
     "upper": "top", "above": "top", "high": "top", "up": "top", "bottom": "bottom",
     "low": "bottom", "below": "bottom", "down": "bottom", "under": "bottom", "beneath": "bottom",
-    "left": "left", "right": "right", "centr": "center", "cente": "center", "mid": "center", "heart": "center",
+    "left": "left", "right": "right", "centr": "center", "cente": "center",
+    "mid": "center", "heart": "center",
 }  # fmt: skip
 _NO_DIRECTION = re.compile(
     r"'s|^(all ?)?right,|, right\W*$|right (now|away|here)|above ground|up to\b"
