@@ -56,10 +56,9 @@ class _Captioner:
         yield self._first_sentence()
         for label, count in self.objects.counts.items():
             some = self.objects[self.objects.labels == label]
-            yield (
-                f"There {'is' if count == 1 else 'are'} {counted(count, label)} "
-                f"{self._where(some)}, {size_range(some, self.study.ground)}."
-            )
+            length = size_range(some, self.study.ground)
+            verb = "is" if count == 1 else "are"
+            yield f"The {counted(count, label)} {self._where(some)} {verb} {length}."
         if self.study.scene.modality == "opt":
             yield from self._free_sentences()
         else:
