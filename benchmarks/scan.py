@@ -9,7 +9,7 @@ from benchmarks.timing import OVERFLY, Row, command_s
 
 
 def run(peers_python: Path, side_px: int = 10_000) -> list[Row]:
-    """Half-metre colour is our slow case: every optical class, at two scales."""
+    """Half-metre colour: every optical class at two scales, but few cars to look closely at."""
     models = yolo.prepare(peers_python)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)

@@ -36,7 +36,7 @@ class Blobs:
             ring = np.array(shape["coordinates"][0]) - 1
             class_id = int(code >= 4)
             smallest, largest = CONFIG.support[class_id].size_px
-            if smallest / 3 <= np.ptp(ring, axis=0).max() <= largest * 1.6:
+            if smallest / 3 <= np.ptp(ring, axis=0).max() <= largest * 2:
                 rows.append([*ring.min(axis=0), *ring.max(axis=0), 0.9, class_id])
         rows = np.reshape(rows, (-1, 6))
         rows = rows[rows[:, 4] >= min_scores[rows[:, 5].astype(int)]]

@@ -187,8 +187,8 @@ def test_drone_photos_from_four_headings_give_one_point(detect, tmp_path):
         exif.get_ifd(0x8769)[41989] = 36
         exif.get_ifd(0x8825).update({1: "N", 2: (50, 0, 0), 3: "E", 4: (8, 0, 0)})
         xmp = (
-            f'<rdf:Description drone-dji:RelativeAltitude="+60" drone-dji:GimbalYawDegree="{yaw_deg}" '
-            'drone-dji:GimbalPitchDegree="-90"/>'
+            '<rdf:Description drone-dji:RelativeAltitude="+60" '
+            f'drone-dji:GimbalYawDegree="{yaw_deg}" drone-dji:GimbalPitchDegree="-90"/>'
         )
         picture = Image.fromarray(paint((600, 400), vehicle=[[x - 22, y - 9, x + 22, y + 9]]))
         picture.save(f"heading{yaw_deg}.jpg", exif=exif, xmp=xmp.encode(), subsampling=0)

@@ -91,6 +91,20 @@ def test_every_resolution_finds_the_same_cars(tmp_path, resolution_m):
     assert engine.pixels_seen < 1000**2
 
 
+def test_a_coarse_scene_is_enlarged_only_where_something_may_be(tmp_path):
+    class Shortsighted(Blobs):
+        def peaks(self, pixels, modality, min_scores):
+            found = super().peaks(pixels, modality, min_scores)
+            small = boxes.sizes(found.xyxy_px).max(axis=1) < 15
+            return found._replace(scores=np.where(small, 0.2, found.scores))
+
+    cars = [[20, 20, 29, 24], [252, 100, 261, 104], [316, 60, 325, 64]]
+    engine = Shortsighted()
+    path = write_tif(tmp_path / "a.tif", paint((640, 320), vehicle=cars), utm(0.5))
+    assert_same(scan(path, engine), cars)
+    assert engine.pixels_seen < 4 * 640 * 320
+
+
 def test_impossible_lengths_are_dropped(tmp_path):
     ships = [[10, 10, 30, 16], [100, 100, 250, 130]]
     found = scan(write_tif(tmp_path / "a.tif", paint((300, 300), ship=ships), utm(10)))

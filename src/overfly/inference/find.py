@@ -23,12 +23,21 @@ from overfly.imagery.scene import Scene
 from overfly.inference import scales
 from overfly.inference.area import Area
 from overfly.inference.merge import Candidates, join, merge
-from overfly.inference.windows import MARGIN_PX, Window, clip_view, cut_sides, cut_windows
+from overfly.inference.windows import (
+    MARGIN_PX,
+    Window,
+    clip_view,
+    close_windows,
+    cut_sides,
+    cut_windows,
+)
 
 # Below this, every ripple of the score map is a peak.
 LEAST_SCORE = 0.001
 # A piece of an object scores less than the whole: this share of its threshold earns a second look.
 _PIECE_SHARE = 0.4
+# The score at which an object too small to be sure of earns a close look.
+_HINT_SCORE = 0.15
 # However many scenes are open, only one window per core is in memory.
 _IN_MEMORY = threading.BoundedSemaphore(cores())
 
@@ -105,6 +114,12 @@ class Scan:
             label: scales.shrinks_for(support, resolution, scene.size_px)
             for label, support in visible.items()
         }
+        close = [
+            label
+            for label, entry in self._supports.items()
+            if scales.needs_close_look(entry, resolution)
+        ]
+        self._close = np.isin(config.classes, close)
         self.windows = self._choose_windows()
 
     def look_through(self, windows: list[Window], progress: Progress = silent) -> Candidates:
@@ -141,22 +156,29 @@ class Scan:
         ]
 
     def _look(self, window: Window) -> Candidates:
-        parts = []
         with _IN_MEMORY:
-            pixels, valid = self._read(window.view_px, window.shrinks[0])
-            if _is_blank(pixels):
-                return join([])
-            for shrink in window.shrinks:
-                smaller = _reduced(pixels, round(shrink / window.shrinks[0]))
-                found = self._peaks(smaller, valid, window.view_px, shrink)
-                found = found.take(window.owns(found.xyxy_px, shrink))
-                sides = cut_sides(found.xyxy_px, window.view_px, self._scene.size_px, shrink)
-                cut = sides.any(axis=1)
-                parts += [found.take(~cut), *self._look_again(found.take(cut), window.view_px)]
-        found = join(parts)
+            found = self._scan(window)
+            # Enlarging takes four times the work, so it is done only where something may be.
+            small = self._close[found.class_ids] & (self._excess(found) < scales.CLOSE)
+            small &= found.shrinks == 1
+            hints_px = boxes.centres(found.xyxy_px[small & (found.scores >= _HINT_SCORE)])
+            closer = map(self._scan, close_windows(window, hints_px, self._scene.size_px))
+            found = join([found.take(~small), *closer])
         found = found._replace(scores=found.scores * self._trust(found))
         least = np.minimum(self._classes.min_scores, self._classes.sure_scores)[found.class_ids]
         return found.take(found.scores >= least)
+
+    def _scan(self, window: Window) -> Candidates:
+        """The whole objects that a window owns, at each of its scales."""
+        pixels, valid = self._read(window.view_px, window.shrinks[0])
+        parts = []
+        for shrink in () if _is_blank(pixels) else window.shrinks:
+            smaller = _reduced(pixels, round(shrink / window.shrinks[0]))
+            found = self._peaks(smaller, valid, window.view_px, shrink)
+            found = found.take(window.owns(found.xyxy_px, shrink))
+            cut = cut_sides(found.xyxy_px, window.view_px, self._scene.size_px, shrink).any(axis=1)
+            parts += [found.take(~cut), *self._look_again(found.take(cut), window.view_px)]
+        return join(parts)
 
     def _look_again(self, pieces: Candidates, view_px: Box) -> Iterable[Candidates]:
         """See whole each object that a seam cuts, in a small view of its own."""
@@ -165,7 +187,10 @@ class Scan:
         pieces = merge(pieces, sure_scores, networks)
         for piece_px, _, class_id, shrink in zip(*pieces, strict=True):
             beyond = cut_sides(piece_px, view_px, self._scene.size_px, shrink)
-            reach_px = np.where(beyond, 1.5 * self._classes.largest_px[class_id], 0) + 2 * MARGIN_PX
+            reach_px = (
+                np.where(beyond, scales.REACH * self._classes.largest_px[class_id], 0)
+                + 2 * MARGIN_PX
+            )
             wider_px = clip_view(boxes.grown(piece_px, reach_px * shrink), self._scene.size_px)
             found = self._peaks(*self._read(wider_px, shrink), wider_px, shrink)
             whole = ~cut_sides(found.xyxy_px, wider_px, self._scene.size_px, shrink).any(axis=1)
@@ -181,7 +206,8 @@ class Scan:
         classes = self._classes
         wanted = [shrink in self._shrinks.get(label, ()) for label in classes.labels]
         floors = np.minimum(classes.min_scores, classes.sure_scores * _PIECE_SHARE)
-        floors = np.where(wanted, floors, math.inf)
+        floors = np.where(self._close, np.minimum(floors, _HINT_SCORE), floors)
+        floors = np.where(self._close if shrink == scales.CLOSE else wanted, floors, math.inf)
         peaks = self._engine.peaks(pixels, self._scene.modality, floors)
         shares = (peaks.xyxy_px / np.tile(pixels.shape[1::-1], 2)).clip(0, 1)
         xyxy_px = shares * np.tile(boxes.sizes(np.array(view_px)), 2) + view_px[:2] * 2
@@ -194,10 +220,14 @@ class Scan:
         Trust starts at a half for the largest size learnt, and is full at twice that size.
         """
         finest = np.array([self._shrinks.get(label, [0])[0] for label in self._classes.labels])
-        finer_px = boxes.sizes(found.xyxy_px).max(axis=1) / found.shrinks * scales.STEP
-        excess = finer_px / self._classes.largest_px[found.class_ids]
-        trust = np.where(excess < 1, 0, np.minimum(excess / 2, 1))
-        return np.where(found.shrinks == finest[found.class_ids], 1, trust)
+        excess = self._excess(found) * scales.STEP
+        trust = np.where(excess < 1, 0, np.minimum(excess / scales.REACH, 1))
+        return np.where(found.shrinks <= finest[found.class_ids], 1, trust)
+
+    def _excess(self, found: Candidates) -> Floats:
+        """The size of each box as the detector saw it, over the largest that it learnt."""
+        seen_px = boxes.sizes(found.xyxy_px).max(axis=1) / found.shrinks
+        return seen_px / self._classes.largest_px[found.class_ids]
 
     def _detections(self, found: Candidates) -> Detections:
         labels = self._classes.labels[found.class_ids]

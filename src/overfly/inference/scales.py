@@ -16,7 +16,13 @@ from overfly.imagery.scene import Scene
 
 # From one scale of a class to its next. Each further scale costs a sixteenth of the last.
 STEP = 4
-# How far outside its training range a resolution or a size still counts as learnt.
+# One scale finds objects up to this many times the largest size learnt.
+REACH = 2
+# The shrink at which a class is looked at closely, in a scene coarser than it was learnt at.
+CLOSE = 0.5
+# How much finer than the finest resolution learnt is near enough.
+_NEAR = 1.25
+# How far outside its class's lengths a box may be.
 _LEEWAY = 1.5
 # Training shrinks images by up to this much, so nothing coarser has been seen.
 _COARSER = 3.0
@@ -61,6 +67,11 @@ def visible(supports: dict[str, Support], resolution: Resolution | None) -> dict
     return {label: entry for label, entry in supports.items() if finest_m <= coarsest_m(entry)}
 
 
+def needs_close_look(support: Support, resolution: Resolution | None) -> bool:
+    """Whether some of a scene is coarser than a class was learnt at, rounding apart."""
+    return resolution is not None and resolution.coarsest_m > 1.05 * coarsest_m(support) / _COARSER
+
+
 def shrinks_for(
     support: Support, resolution: Resolution | None, size_px: tuple[int, int]
 ) -> list[float]:
@@ -77,17 +88,18 @@ def shrinks_for(
         longest_px = longest_m * resolution.doubt / resolution.finest_m
     longest_px = min(longest_px, max(size_px))
     shrinks = [first]
-    while longest_px / shrinks[-1] > largest_px * _LEEWAY:
+    while longest_px / shrinks[-1] > largest_px * REACH:
+        if resolution and resolution.finest_m * shrinks[-1] * STEP > coarsest_m(support):
+            break
         shrinks.append(shrinks[-1] * STEP)
     return shrinks
 
 
 def _shrink_into(least: float, most: float) -> float:
     """The finest shrink in a range: a power of `STEP`, which classes then share, or else of 2."""
-    if least <= _LEEWAY:
-        return 1.0
-    shared = float(STEP ** math.ceil(math.log(least / _LEEWAY, STEP)))
-    return shared if shared <= max(least, most) * _LEEWAY else shared / 2
+    finest = 2.0 ** math.ceil(math.log2(max(least / _NEAR, 1)))
+    shared = float(STEP ** math.ceil(math.log2(finest) / math.log2(STEP)))
+    return shared if shared <= most else finest
 
 
 def is_possible(found: Detections, supports: dict[str, Support], scene: Scene) -> Mask:

@@ -10,11 +10,12 @@ import numpy as np
 from overfly.core import boxes
 from overfly.core.arrays import Box, Floats, Mask
 from overfly.engines.dense import ALIGN_PX
-from overfly.inference.scales import STEP
+from overfly.inference.scales import CLOSE, STEP
 
 # All in the detector's pixels. A window is a core, with a margin where it has a neighbour.
 CORE_PX = 1536
 MARGIN_PX = 32
+_CLOSE_CORE_PX = 512
 # A box this near an edge may go on past it; a centre this near a core may belong to it.
 _NEAR_PX = 6
 
@@ -44,6 +45,20 @@ def cut_windows(
         for top, bottom in pairwise(_seams(size_px[1], group[0], core_px))
         for left, right in pairwise(_seams(size_px[0], group[0], core_px))
         for core in [(left, top, right, bottom)]
+    ]
+
+
+def close_windows(window: Window, xy_px: Floats, size_px: tuple[int, int]) -> list[Window]:
+    """The small, enlarged windows within a window that hold some of (n, 2) points."""
+    side_px = _CLOSE_CORE_PX * CLOSE
+    origin, end = np.reshape(window.core_px, (2, 2))
+    corners = (
+        np.unique((xy_px.clip(origin, end - 1) - origin) // side_px, axis=0) * side_px + origin
+    )
+    cores = [clip_view(np.r_[xy, np.minimum(xy + side_px, end)], size_px) for xy in corners]
+    return [
+        Window(core, clip_view(boxes.grown(core, MARGIN_PX * CLOSE), size_px), (CLOSE,))
+        for core in cores
     ]
 
 
