@@ -175,6 +175,8 @@ def _open(path: Path, unsigned: bool = False) -> InferenceSession:
     options.intra_op_num_threads = _threads()
     # The encoder's idle workers would spin on the decoder's cores, and the reverse.
     options.add_session_config_entry("session.force_spinning_stop", "1")
+    # On a busy machine, a worker that spins for long keeps the one that it waits for off the core.
+    options.add_session_config_entry("session.intra_op.spin_duration_us", "300")
     options.add_session_config_entry("session.x64quantprecision", str(int(unsigned)))
     return InferenceSession(path, options, providers=["CPUExecutionProvider"])
 
