@@ -54,6 +54,21 @@ def test_one_dataset_has_every_task_and_follows_its_seed(tmp_path):
     assert stored != mixed and Counter(stored) == Counter(mixed)
 
 
+def test_a_source_sorted_by_class_streams_mixed_from_first_to_last(tmp_path, monkeypatch):
+    monkeypatch.setattr(building, "RECORDS_PER_SHARD", 1)
+    monkeypatch.setattr(store, "LINES_PER_PILE", 100)
+    source = ships(tmp_path / "ships", samples={"classify-paper": 600})
+    dataset = build([source], BuildSettings(output=tmp_path / "out"))
+    first, again, other = (
+        [sample.views[0].image.stem for sample in dataset.samples("train", seed)]
+        for seed in (0, 0, 1)
+    )
+    assert first == again != other
+    for start in range(0, 3000, 200):
+        counts = Counter(first[start : start + 200])
+        assert len(counts) == 5 and min(counts.values()) > 20
+
+
 def test_a_stopped_build_goes_on_to_the_same_bytes(tmp_path, monkeypatch):
     monkeypatch.setattr(building, "RECORDS_PER_SHARD", 2)
     made = []
@@ -118,7 +133,7 @@ def test_memory_does_not_grow_with_the_samples(tmp_path, monkeypatch):
         )
 
     monkeypatch.setitem(MAKERS, "quick", make)
-    monkeypatch.setattr(store, "SHUFFLE_BUFFER", 200)
+    monkeypatch.setattr(store, "LINES_PER_PILE", 1000)
     peaks = []
     for times in (200, 4000):
         source = ships(tmp_path / "ships", samples={"quick": times})

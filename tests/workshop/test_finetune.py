@@ -54,7 +54,7 @@ def test_the_tutorial_finds_the_ponds_that_were_never_labelled(tmp_path, ponds):
     train, detect, ask, again = map(shlex.split, blocks)
     said = [
         subprocess.run(OVERFLY + command, cwd=tmp_path, capture_output=True, text=True, check=True)
-        for command in ([*train, "--minutes", "0.75"], detect, ask)
+        for command in ([*train, "--steps", "60"], detect, ask)
     ]
     assert re.search(r"AP50 pond \| - +\| (100|9\d)", said[0].stdout)
     place = Scene.open(tmp_path / "ortho.tif").place

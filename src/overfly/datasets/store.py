@@ -2,7 +2,9 @@
 
 import gzip
 import random
+import tempfile
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Self
@@ -20,7 +22,9 @@ MANIFEST_FILE = "dataset.json"
 SHARDS = "shards"
 # Image paths that start so are in the dataset's own folder; the others are under its root.
 RENDERED = "_rendered"
-SHUFFLE_BUFFER = 20_000
+LINES_PER_PILE = 20_000
+# Some systems let a process open only 256 files.
+_MOST_PILES = 200
 
 Kind = Literal["records", "samples"]
 
@@ -83,12 +87,10 @@ class Dataset:
             yield record
 
     def samples(self, split: Split | None = None, seed: int | None = None) -> Iterator[Sample]:
-        """Every sample once: as stored, or with a seed, with sources and tasks mixed."""
-        shards = self._shards(split)
-        lines = self._lines(shards, "samples")
+        """Every sample once: as stored, or with a seed, in a random order."""
+        lines = self._lines(self._shards(split), "samples")
         if seed is not None:
-            rng = random.Random(seed)
-            lines = _shuffled(self._interleaved(shards, rng), rng)
+            lines = _shuffled(lines, self.count(split), random.Random(seed))
         for line in lines:
             sample = Sample.model_validate_json(line)
             sample.views = [
@@ -108,18 +110,6 @@ class Dataset:
             with reading(path, "a whole shard; copy or build it again"), gzip.open(path) as file:
                 yield from file
 
-    def _interleaved(self, shards: list[Shard], rng: random.Random) -> Iterator[bytes]:
-        """Draw from each source in proportion to what it has left, so that all end together."""
-        by_source: dict[str, list[Shard]] = {}
-        for shard in rng.sample(shards, len(shards)):
-            by_source.setdefault(shard.source, []).append(shard)
-        streams = [self._lines(own, "samples") for own in by_source.values()]
-        left = [sum(sum(shard.tasks.values()) for shard in own) for own in by_source.values()]
-        for _ in range(sum(left)):
-            (index,) = rng.choices(range(len(left)), left)
-            left[index] -= 1
-            yield next(streams[index])
-
 
 def write_lines(path: Path, rows: Iterable[BaseModel]) -> None:
     """Write a shard's file atomically. Equal rows give equal bytes."""
@@ -128,14 +118,19 @@ def write_lines(path: Path, rows: Iterable[BaseModel]) -> None:
             file.write(row.model_dump_json(exclude_defaults=True).encode() + b"\n")
 
 
-def _shuffled(lines: Iterator[bytes], rng: random.Random) -> Iterator[bytes]:
-    buffer: list[bytes] = []
-    for line in lines:
-        if len(buffer) < SHUFFLE_BUFFER:
-            buffer.append(line)
-        else:
-            index = rng.randrange(SHUFFLE_BUFFER)
-            yield buffer[index]
-            buffer[index] = line
-    rng.shuffle(buffer)
-    yield from buffer
+def _shuffled(lines: Iterator[bytes], count: int, rng: random.Random) -> Iterator[bytes]:
+    """Any order is as likely as any other: deal into piles on disk, then shuffle each pile.
+
+    A moving buffer would not do, since sources are often sorted by class.
+    """
+    with ExitStack() as stack:
+        size = min(count // LINES_PER_PILE + 1, _MOST_PILES)
+        piles = [stack.enter_context(tempfile.TemporaryFile()) for _ in range(size)]
+        for line in lines:
+            rng.choice(piles).write(line)
+        for pile in piles:
+            pile.seek(0)
+            own = pile.readlines()
+            rng.shuffle(own)
+            while own:
+                yield own.pop()

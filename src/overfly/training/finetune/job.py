@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from overfly.core.checkpoint import Checkpoint
 from overfly.core.modality import Modality
@@ -29,6 +29,7 @@ class Options:
     field: str | None = None
     rename: dict[str, str] | None = None
     seed: int = 0
+    steps: int | None = None
 
 
 class Outcome(NamedTuple):
@@ -60,6 +61,12 @@ class Job:
         """The time to train for: all but `reserve_s`, and at least a third of the whole."""
         left_s = self.deadline_s - time.monotonic() - reserve_s
         return max(left_s / 60, self.options.minutes / 3)
+
+    def budget(self, reserve_s: float, enough_steps: int | None = None) -> dict[str, Any]:
+        """A stage's budget: the steps that the user asked for, or else the time that is left."""
+        if self.options.steps:
+            return {"steps": self.options.steps}
+        return {"minutes": self.minutes_left(reserve_s), "steps": enough_steps}
 
     def run(self, name: str) -> Run:
         """A run that raises `StoppedError` between two steps, once `stop` is set."""

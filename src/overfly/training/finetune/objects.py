@@ -6,6 +6,7 @@ import time
 from collections import Counter
 from contextlib import suppress
 from itertools import count
+from typing import Any
 
 import numpy as np
 
@@ -52,7 +53,7 @@ def learn_objects(records: list[Record], job: Job) -> list[Outcome]:
         job.checkpoint, [known[name].network for name in labels if name in known]
     )
     with suppress(StoppedError):
-        stage = _stage(network, train, job.minutes_left(reserve_s))
+        stage = _stage(network, train, job.budget(reserve_s))
         train_detector(stage, train, job.checkpoint, job.run("Training"))
     calibrate(CalibrateStage(network=network), train + val, job.checkpoint, progress=job.progress)
     config = job.checkpoint.config.detector
@@ -66,12 +67,12 @@ def learn_objects(records: list[Record], job: Job) -> list[Outcome]:
     return outcomes
 
 
-def _stage(network: str, train: list[Record], minutes: float) -> DetectorStage:
+def _stage(network: str, train: list[Record], budget: dict[str, Any]) -> DetectorStage:
     lengths_px = boxes.sizes(np.array([box for r in train for box in r.xyxy_px])).max(axis=1)
     # Small crops give more steps, which count for most in a short run.
     crop_px = int(np.clip(np.percentile(lengths_px, 90) * 2 // 32 * 32, 160, 320))
     return DetectorStage(
-        network=network, minutes=minutes, batch=12, lr=1e-3, crop_px=crop_px, max_zoom=1.6
+        network=network, batch=12, lr=1e-3, crop_px=crop_px, max_zoom=1.6, **budget
     )
 
 

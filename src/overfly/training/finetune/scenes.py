@@ -25,6 +25,7 @@ from overfly.training.views import encode_all
 
 # More turned copies than this add nothing to a linear head.
 _VIEWS_PER_SCENE = 160
+_LEAST_VIEWS = 4
 _REPLAYS_PER_SCENE = 64
 _PENALTY = 1e-3
 
@@ -41,7 +42,8 @@ def learn_scenes(records: list[Record], job: Job) -> list[Outcome]:
     features, scenes = [], {record.scene for record in train}
     for _, _, pooled in encode_all(model, [view for view, _ in shown], 1, run):
         features.append(pooled.float().cpu())
-        if len(features) >= len(scenes) and (job.stop.is_set() or time.monotonic() > end_s):
+        each = len(features) // len(scenes)
+        if (each and job.stop.is_set()) or (each >= _LEAST_VIEWS and time.monotonic() > end_s):
             break
     names = [scene for _, scene in shown[: len(features)]]
     _refit(model, job.checkpoint, torch.stack(features), names, train[0].modality)

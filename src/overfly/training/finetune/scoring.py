@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from overfly.agent import Agent
 from overfly.core.checkpoint import Checkpoint
+from overfly.core.words import counted
 from overfly.datasets.record import Record
 from overfly.evaluation.exam import Exam
 from overfly.evaluation.run import replies_to
@@ -43,6 +44,6 @@ class Scorer:
     def outcomes(self, before: list[float], after: list[float]) -> list[Outcome]:
         """The table's rows."""
         return [
-            Outcome(f"{exam.row.exam}: {measure}", old, new, f"{len(cases)} cases")
+            Outcome(f"{exam.row.exam}: {measure}", old, new, counted(len(cases), "case"))
             for (exam, cases, measure), old, new in zip(self._exams, before, after, strict=True)
         ]
