@@ -68,7 +68,7 @@ def test_false_colour_is_infrared_and_comes_back_as_grey(stops):
 
 
 def test_doubt_is_declined_until_the_modality_is_given(sea, monkeypatch):
-    monkeypatch.setattr(texture, "logits", lambda tiles: np.zeros((len(tiles), 3)))
+    monkeypatch.setattr(texture, "logits", lambda tiles: np.zeros(3))
     scene = Scene.open(sea)
     assert "--modality" in scene.declined
     assert Scene.open(scene, "opt").declined is None
@@ -94,8 +94,10 @@ def test_grey_images_by_their_texture(data, name, modality, convert):
 
 
 def test_the_numpy_network_is_the_trained_one(sea, monkeypatch):
-    modality = pytest.importorskip("overfly.training.modality")
-    tiles = np.stack([sea[:128, :128], sea[100:228, 350:478]])
-    network = modality.train(tiles, np.array([0, 1]), np.random.default_rng(0), steps=2)
+    training = pytest.importorskip("overfly.training.modality")
+    group = np.stack([sea[part] for part in texture.tile_slices(sea.shape)[7:11]])
+    schedule = training.Schedule(steps=3, batch=2, lr=0.01)
+    network = training.train(np.stack([group, 255 - group]), np.array([0, 1]), schedule)
     monkeypatch.setattr(texture, "_weights", network.arrays)
-    assert texture.logits(tiles) == pytest.approx(network(tiles).detach().numpy(), abs=0.01)
+    expected = network(training.torch.from_numpy(group[None]))[0].detach().numpy()
+    assert texture.logits(group) == pytest.approx(expected, abs=0.003)

@@ -17,8 +17,10 @@ from overfly.imagery.sampling import Patch, colour_sample, is_colourful, value_s
 
 # Below this the likeliest modality is no likelier than the other two together.
 _SURE = 0.5
-# Tiles are looked at a few at a time, until they leave no doubt.
-_TILES_AT_ONCE, _MOST_TILES, _SETTLED = 4, 24, 0.95
+# Tiles are looked at a group at a time, until they leave no doubt.
+_MOST_TILES, _SETTLED = 24, 0.95
+# Added to the logit of optical; chosen on validation crops.
+_LEAN_TO_OPTICAL = 0.5
 _PALETTE_MISFIT, _PALETTE_SPAN = 0.25, 0.05
 
 
@@ -59,15 +61,18 @@ def _from_colour(colours: Pixels, patches: list[Patch]) -> Recognition:
 
 
 def _odds(patches: list[Patch], lean_to_sar: float = 0) -> Floats:
-    """The probability of each modality, from the mean logits of tiles."""
+    """The probability of each modality, from the mean logits of groups of tiles."""
     greys = [Patch(to_grey(patch.values), patch.valid) for patch in patches]
     stretch = Stretch.fit(value_sample(greys), "opt")
     tiles, rows = _tiles(greys), []
+    leans = {"opt": _LEAN_TO_OPTICAL, "sar": lean_to_sar, "ir": 0}
     odds: Floats = np.full(len(MODALITIES), 1 / len(MODALITIES))
-    for start in range(0, len(tiles), _TILES_AT_ONCE):
-        batch = [_levels(tile, stretch) for tile in tiles[start : start + _TILES_AT_ONCE]]
-        rows += list(texture.logits(np.stack(batch)))
-        mean = np.mean(rows, axis=0) + lean_to_sar * (np.array(MODALITIES) == "sar")
+    for start in range(0, len(tiles), texture.GROUP):
+        group = [
+            _levels(tile, stretch) for tile in (tiles[start:] + tiles[:start])[: texture.GROUP]
+        ]
+        rows.append(texture.logits(np.stack(group)))
+        mean = np.mean(rows, axis=0) + [leans[modality] for modality in MODALITIES]
         odds = np.exp(mean - np.logaddexp.reduce(mean))
         if odds.max() > _SETTLED:
             break
@@ -76,13 +81,7 @@ def _odds(patches: list[Patch], lean_to_sar: float = 0) -> Floats:
 
 def _tiles(patches: list[Patch]) -> list[Patch]:
     """Tiles from all over the scene: those with the least nodata, and none that are flat."""
-    side, tiles = texture.TILE_PX, []
-    for patch in patches:
-        ys, xs = (
-            np.linspace(0, max(length - side, 0), -(-length // side), dtype=int)
-            for length in patch.values.shape[:2]
-        )
-        tiles += [patch[y : y + side, x : x + side] for y in ys for x in xs]
+    tiles = [patch[part] for patch in patches for part in texture.tile_slices(patch.values.shape)]
     order = np.random.default_rng(0).permutation(len(tiles))
     tiles = [tiles[index] for index in order if tiles[index].varies()]
     best = max((tile.share for tile in tiles), default=0)

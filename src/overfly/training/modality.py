@@ -4,7 +4,6 @@ python -m overfly.training.modality RECIPE modality.safetensors
 """
 
 import io
-import os
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -23,16 +22,15 @@ from overfly.core.modality import MODALITIES, Modality
 from overfly.datasets.sources import Source, read_source
 from overfly.imagery import texture
 from overfly.imagery.radiometry import Stretch
-from overfly.imagery.texture import TILE_PX
+from overfly.imagery.texture import GROUP, LAYERS, TILE_PX
 from overfly.training.schedule import Schedule
 
-LAYERS = ((6, 4, 48), (3, 2, 64), (3, 1, 64), (3, 2, 96), (3, 2, 128))
-GROUP = 4
 # Groups of tiles. Grey optical and infrared are the pair that is hard to tell apart.
-GROUPS: dict[Modality, int] = {"opt": 56_000, "sar": 14_000, "ir": 36_000}
-SCHEDULE = Schedule(steps=24_000, minutes=2.5, batch=192, lr=3e-3, warmup=0.05)
-# Kept out, to measure how it does on sources that it has not seen.
-HELD_OUT = ("hrsid", "rsscn7", "psu-cars")
+GROUPS: dict[Modality, int] = {"opt": 30_000, "sar": 7_000, "ir": 17_000}
+SCHEDULE = Schedule(steps=18_000, batch=24, lr=2.5e-3, warmup=0.05)
+# The last is optical pictures that the detector takes as infrared. The others are kept out to
+# measure how recognition does on sources that it has not seen.
+LEFT_OUT = ("hrsid", "rsscn7", "psu-cars", "resisc12-grey")
 _MOST_IMAGES = 2000
 
 
@@ -84,7 +82,7 @@ def cut_groups(sources: list[Source], rng: np.random.Generator) -> tuple[Pixels,
         count = int(GROUPS[source.modality] * weight / weights[kinds == source.modality].sum())
         repeats = np.bincount(np.resize(rng.permutation(len(paths)), count))
         jobs += [(paths[i], source.modality, repeats[i]) for i in np.flatnonzero(repeats)]
-    with ProcessPoolExecutor(min(os.cpu_count() or 1, 12)) as pool:
+    with ProcessPoolExecutor() as pool:
         cuts = pool.map(_cut, *zip(*jobs, strict=True), rng.spawn(len(jobs)), chunksize=16)
         groups, modalities = zip(*(pair for cut in cuts for pair in cut), strict=True)
     return np.stack(groups), np.array([MODALITIES.index(modality) for modality in modalities])
@@ -115,10 +113,7 @@ def _augment(
         values = values + rng.normal(0, rng.uniform(0.4, 3), values.shape)
     levels = _retone(values.clip(0, 255), modality, rng)
     levels = _compress(levels, rng) if rng.random() < 0.55 else levels
-    ys, xs = (
-        np.linspace(0, max(n - TILE_PX, 0), -(-n // TILE_PX), dtype=int) for n in levels.shape
-    )
-    tiles = [levels[y : y + TILE_PX, x : x + TILE_PX] for y in ys for x in xs]
+    tiles = [levels[part] for part in texture.tile_slices(levels.shape)]
     chosen = np.resize(rng.permutation(len(tiles)), GROUP)
     return np.stack([texture.fill_tile(tiles[index]) for index in chosen]), modality
 
@@ -193,7 +188,7 @@ def main(recipe: Path, output: Path) -> None:
     """Train, and write the weights."""
     from overfly.training.recipe import Recipe
 
-    sources = [source for source in Recipe.read(recipe).sources if source.name not in HELD_OUT]
+    sources = [source for source in Recipe.read(recipe).sources if source.name not in LEFT_OUT]
     network = train(*cut_groups(sources, np.random.default_rng(0)))
     with atomic_path(output) as scratch:
         save_file(network.arrays(), scratch, {"format_version": "1"})
