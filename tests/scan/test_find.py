@@ -102,7 +102,11 @@ def test_a_coarse_scene_is_enlarged_only_where_something_may_be(tmp_path):
     engine = Shortsighted()
     path = write_tif(tmp_path / "a.tif", paint((640, 320), vehicle=cars), utm(0.5))
     assert_same(scan(path, engine), cars)
-    assert engine.pixels_seen < 4 * 640 * 320
+    engine.pixels_seen = 0
+    assert_same(
+        scan(write_tif(path, paint((320, 320), vehicle=cars[:1]), utm(0.5)), engine), cars[:1]
+    )
+    assert engine.pixels_seen < (2 * 320) ** 2 + 320**2
 
 
 def test_impossible_lengths_are_dropped(tmp_path):
