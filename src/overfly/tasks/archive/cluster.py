@@ -131,7 +131,9 @@ def _connected(address: str) -> Iterator[dict[str, str]]:
     try:
         import ray.data
     except ImportError as error:
-        raise SetupError("--ray needs Ray. In Overfly's clone, run: pip install '.[ray]'") from error
+        raise SetupError(
+            "--ray needs Ray. In Overfly's clone, run: pip install '.[ray]'"
+        ) from error
     with _unreported(address) as variables:
         _join(address)
     ray.data.DataContext.get_current().enable_progress_bars = False
