@@ -141,6 +141,12 @@ def test_json_lines_join_and_contents_limit_what_is_absent(tmp_path):
     assert (soil.scene, soil.split, soil.complete) == ("bare soil", "val", ["vehicle"])
 
 
+def test_an_absolute_path_leads_outside_the_labels_folder(tmp_path):
+    row = {"image": str(tmp_path / "images/a.png"), "caption": "A field."}
+    write(tmp_path, {"elsewhere/said.jsonl": json.dumps(row)})
+    assert read(tmp_path / "elsewhere")[0].image == tmp_path / "images/a.png"
+
+
 def test_folders_of_classes(tmp_path):
     write(tmp_path, {}, ["val/Train_Station/1.png", "train/beach/1.png", "train/beach/.2.png"])
     assert [(r.scene, r.split) for r in read(tmp_path)] == [

@@ -100,7 +100,7 @@ class Images:
     def find(self, name: str, label_file: Path, where: str) -> Path:
         """Names may hold another machine's folders, or the suffix of an earlier format."""
         parts = PureWindowsPath(name).parts
-        direct = label_file.parent.joinpath(*parts)
+        direct = label_file.parent / name.replace("\\", "/")
         if direct.suffix.lower() in SUFFIXES and direct.is_file():
             return direct
         base = Path(parts[-1].lower() if parts else "")
