@@ -11,7 +11,7 @@ from overfly.imagery.bands import Bands
 from overfly.imagery.clues import from_metadata
 from overfly.imagery.palettes import match_palette
 from overfly.imagery.radiometry import Stretch
-from overfly.imagery.raster import Header
+from overfly.imagery.raster import Header, Values
 from overfly.imagery.rendering import to_grey
 from overfly.imagery.sampling import Patch, colour_sample, is_colourful, value_sample
 
@@ -40,12 +40,10 @@ def recognise(header: Header, bands: Bands, patches: list[Patch]) -> Recognition
     values = patches[0].values
     if values.shape[-1] == 3 and is_colourful(colours := colour_sample(patches)):
         return _from_colour(colours, patches)
-    sample = value_sample(patches)[::7] if values.dtype.kind == "f" else np.zeros(0)
-    median = np.median(sample) if sample.size else 0
-    if 240 < median < 330 and sample.min() > 180:
+    sample = value_sample(patches)[::7] if values.dtype != np.uint8 else np.zeros(0)
+    if sample.dtype.kind == "f" and sample.size and _in_kelvin(sample):
         return Recognition("ir", "from values that read as kelvin")
-    # Calibrated backscatter in dB, unless it is a frost in degrees Celsius.
-    odds = _odds(patches, lean_to_sar=2 if -40 < median < -4 else 0)
+    odds = _odds(patches, _leans(sample))
     reason = f"from its texture, {odds.max():.0%} likely"
     return Recognition(MODALITIES[odds.argmax()], reason, bool(odds.max() >= _SURE))
 
@@ -55,24 +53,38 @@ def _from_colour(colours: Pixels, patches: list[Patch]) -> Recognition:
         match = match_palette(colours)
         if match.misfit < _PALETTE_MISFIT and match.span > _PALETTE_SPAN:
             return Recognition("ir", f"from its {match.palette.name} palette")
-    elif _odds(patches)[MODALITIES.index("sar")] > _SETTLED:  # A stack of polarisations.
+    elif _odds(patches, {})[MODALITIES.index("sar")] > _SETTLED:  # A stack of polarisations.
         return Recognition("sar", "from its texture")
     return Recognition("opt", "from its colours")
 
 
-def _odds(patches: list[Patch], lean_to_sar: float = 0) -> Floats:
+def _in_kelvin(sample: Values) -> bool:
+    return bool(sample.min() > 180 and 240 < np.median(sample) < 330)
+
+
+def _leans(sample: Values) -> dict[Modality, float]:
+    """What the values of more than 8 bits add to each logit, which the stretch hides."""
+    if sample.size and -40 < np.median(sample) < -4:
+        # Backscatter in dB, or else a frost in degrees Celsius; never light.
+        return {"opt": -20, "sar": 2}
+    if sample.size and sample.dtype.kind in "ui" and sample.min() < sample.max() / 2:
+        # Thermal counts sit on a high pedestal.
+        return {"opt": _LEAN_TO_OPTICAL, "ir": -1.5}
+    return {"opt": _LEAN_TO_OPTICAL}
+
+
+def _odds(patches: list[Patch], leans: dict[Modality, float]) -> Floats:
     """The probability of each modality, from the mean logits of groups of tiles."""
     greys = [Patch(to_grey(patch.values), patch.valid) for patch in patches]
     stretch = Stretch.fit(value_sample(greys), "opt")
     tiles, rows = _tiles(greys), []
-    leans = {"opt": _LEAN_TO_OPTICAL, "sar": lean_to_sar, "ir": 0}
     odds: Floats = np.full(len(MODALITIES), 1 / len(MODALITIES))
     for start in range(0, len(tiles), texture.GROUP):
         group = [
             _levels(tile, stretch) for tile in (tiles[start:] + tiles[:start])[: texture.GROUP]
         ]
         rows.append(texture.logits(np.stack(group)))
-        mean = np.mean(rows, axis=0) + [leans[modality] for modality in MODALITIES]
+        mean = np.mean(rows, axis=0) + [leans.get(modality, 0) for modality in MODALITIES]
         odds = np.exp(mean - np.logaddexp.reduce(mean))
         if odds.max() > _SETTLED:
             break
