@@ -195,3 +195,9 @@ def test_labels_made_at_another_size_are_refused(tmp_path):
         InputError, match="is 64 x 48 px when upright, but its labels are for 48 x 64"
     ):
         planned(photos(tmp_path, ["a.png", "b.png"], ["pond"], (48, 64)), tmp_path)
+
+
+@pytest.mark.parametrize("name", ["voc", "yolo", "coco-hit-uav", "coco-roboflow", "vhr10"])
+def test_even_three_real_images_give_something_to_learn_and_to_score(tmp_path, data, name):
+    records = planned(data / "formats" / name, tmp_path)
+    assert {record.split for record in records if record.labels} == {"train", "val"}

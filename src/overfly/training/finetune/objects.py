@@ -35,6 +35,8 @@ _EXPORT_S = 25
 # seen far more kinds of imagery.
 _WORTH_MOVING = 2
 _WEAK_AP50 = 50
+# A threshold chosen on this many boxes counts as much as the usual one.
+_TRUSTED_BOXES, _USUAL_SCORE = 40, 0.4
 
 
 def learn_objects(records: list[Record], job: Job) -> list[Outcome]:
@@ -58,6 +60,8 @@ def learn_objects(records: list[Record], job: Job) -> list[Outcome]:
     calibrate(CalibrateStage(network=network), train + val, job.checkpoint, progress=job.progress)
     config = job.checkpoint.config.detector
     assert config is not None
+    for label in labels:
+        _temper(config.supported(modality)[label], held_out[label])
     for label, old in known.items():
         _widen(config.supported(modality)[label], old)
     after = _ap50(job.checkpoint, val)
@@ -93,6 +97,13 @@ def _ap50(checkpoint: Checkpoint, val: list[Record]) -> dict[str, float]:
         replies.append({"detections": found.to_json()})
     scores = class_scores([boxes_of(record) for record in val], replies)
     return {label: float(score.ap50) for label, score in scores.items()}
+
+
+def _temper(support: Support, held_out: int) -> None:
+    """A few easy held-out objects allow a high threshold, which would then miss the hard ones."""
+    trust = held_out / (held_out + _TRUSTED_BOXES)
+    tempered = trust * support.min_score + (1 - trust) * _USUAL_SCORE
+    support.min_score = round(min(support.min_score, tempered), 2)
 
 
 def _widen(new: Support, old: Support) -> None:
