@@ -203,7 +203,7 @@ train:
          tennis court: [18, 50], vehicle: [2.5, 20]}
       coarsest_m:
         {airplane: 5, basketball court: 2.5, bicycle: 0.4, person: 0.4, storage tank: 5,
-         tennis court: 2.5, vehicle: 0.8}
+         tennis court: 2.5, vehicle: 0.65}
 
 eval:
   output: ../runs/scores
