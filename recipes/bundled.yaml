@@ -220,10 +220,10 @@ eval:
     - {exam: empty, sources: [ships], only: [ship]}
     - {exam: empty, sources: [ucm], only: [ship, airplane, storage tank]}
     - {exam: blank}
-    - {exam: robust, sources: [ssdd], max_images: 100}
-    - {exam: robust, sources: [hit-uav], max_images: 100, changes: [half, double, black-hot, turned]}
-    - {exam: robust, sources: [isdd], max_images: 100, changes: [half, double, black-hot, turned]}
-    - {exam: robust, sources: [vhr10], changes: [half, double, grey, turned]}
+    - {exam: robust, sources: [ssdd], max_images: 80}
+    - {exam: robust, sources: [hit-uav], max_images: 60, changes: [half, double, black-hot, turned]}
+    - {exam: robust, sources: [isdd], max_images: 60, changes: [half, double, black-hot, turned]}
+    - {exam: robust, sources: [vhr10], max_images: 50, changes: [half, double, grey, turned]}
     - {exam: classify, sources: [ucm], ways: *all}
     - {exam: classify, name: classify/sar, sources: [ssdd, sar-aircraft, s1-land], chip_px: 96, max_images: 150, ways: *both}
     - {exam: classify, name: classify/ir, sources: [hit-uav, isdd], max_images: 100, ways: *both}

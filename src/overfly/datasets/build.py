@@ -1,10 +1,10 @@
 """Sources in, one dataset out: seeded, resumable, and in flat memory."""
 
 import hashlib
-import math
 import os
 import random
 import shutil
+import sys
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
@@ -99,7 +99,7 @@ def build(sources: list[Source], settings: BuildSettings, progress: Progress = s
 
     leaked = leaked_images(every_record(), settings.drop_leaks)
     write_text(folder / _UNFINISHED / "README", "`overfly build` goes on from these shards.\n")
-    rewriter = settings.rewrites and Rewriter(settings.rewrites, sources)
+    rewriter = Rewriter(settings.rewrites, sources) if settings.rewrites else None
     jobs = _jobs(sources, settings, root, leaked)
     jobs = (_rewritten(job, rewriter, folder, progress) for job in jobs)
     shards, done = [], 0
@@ -134,7 +134,7 @@ def _jobs(
 ) -> Iterator[_Job]:
     for source in sources:
         records = (record for record in read_source(source) if record.image not in leaked)
-        rewrites_left = settings.rewrites and (settings.rewrites.max_images or math.inf)
+        rewrites_left = (settings.rewrites.max_images or sys.maxsize) if settings.rewrites else 0
         for number, chunk in enumerate(_chunks(records)):
             split = chunk[0].split
             job = _Job(source.name, split, f"{settings.seed}/{source.name}/{number}")
@@ -142,7 +142,7 @@ def _jobs(
             job.makers = source.samples if split in settings.splits else {}
             if rewrites_left and split == "train":
                 rows = [row for row, record in enumerate(chunk) if suits(record)]
-                job.to_rewrite = {row: chunk[row] for row in rows[: min(rewrites_left, len(rows))]}
+                job.to_rewrite = {row: chunk[row] for row in rows[:rewrites_left]}
                 job.rewrite_settings = settings.rewrites
                 rewrites_left -= len(job.to_rewrite)
             yield job

@@ -85,7 +85,8 @@ class Rewriter:
         texts = list(dict.fromkeys(sentence(line) for line in lines if line and line != caption))
         left["distinct"] = len(texts)
         pixels = read_pixels(record.image, record.modality)
-        scores = dict(zip(texts, texts and self._matcher.similarities(pixels, texts), strict=True))
+        similarities = self._matcher.similarities(pixels, texts) if texts else []
+        scores = dict(zip(texts, similarities, strict=True))
         checks = {
             "similar enough": lambda text: scores[text] > self._least_similarity,
             "right in category": lambda text: facts.right_classes(text, counts),

@@ -176,7 +176,8 @@ class Scan:
             smaller = _reduced(pixels, round(shrink / window.shrinks[0]))
             found = self._peaks(smaller, valid, window.view_px, shrink)
             found = found.take(window.owns(found.xyxy_px, shrink))
-            cut = cut_sides(found.xyxy_px, window.view_px, self._scene.size_px, shrink).any(axis=1)
+            sides = cut_sides(found.xyxy_px, window.view_px, self._scene.size_px, shrink)
+            cut = sides.sum(axis=1) > 0
             parts += [found.take(~cut), *self._look_again(found.take(cut), window.view_px)]
         return join(parts)
 

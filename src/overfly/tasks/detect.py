@@ -52,7 +52,7 @@ def detect(
         image=scene.name,
         modality=scene.modality,
         task="detect",
-        answer=" ".join(filter(None, [words, refusal, small and too_small(scene, small)])),
+        answer=" ".join(filter(None, [words, refusal, too_small(scene, small) if small else None])),
         detections=replace(found, draw=partial(_draw, scene)),
         searched=scan.searched,
         count=None if refusal else len(found.counted),

@@ -83,7 +83,7 @@ class Brief:
 
     def landmarks_px(self, place: Place | None) -> Floats:
         """Where they lie in an image."""
-        named_px = place.to_px(self._named_lonlat) if place and self._named else []
+        named_px = place.to_px(self._named_lonlat) if place and self._named else np.empty((0, 2))
         return np.reshape([*named_px, *(at for _, at in self._typed_px)], (-1, 2))
 
     def start_px(self, place: Place | None) -> Floats | None:

@@ -101,12 +101,13 @@ class Sortie:
             raise InputError(scene.declined)
         answer = detect(operations, scene)
         found = replace((answer.detections or Detections()).counted, draw=None)
-        if lost := found[~np.isfinite(found.corners_lonlat).all(axis=(1, 2))]:
+        placed = np.isfinite(found.corners_lonlat.sum(axis=(1, 2)))
+        if lost := found[~placed]:
             self.left_out.append(f"{scene.name} shows {tally(lost.counts)} that it cannot place")
         if scene.place is None:
             self.left_out += [] if lost else [f"{scene.name} has no place on Earth"]
             return
-        found = found[np.isfinite(found.corners_lonlat).all(axis=(1, 2))]
+        found = found[placed]
         layer = Layer.of(scene, found)
         rows = [
             {"uncertainty_m": _RASTER_ERROR_M, "row": row} | own

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from overfly.core.errors import InputError
 from overfly.datasets.sample import Sample, View
 from overfly.dialect.tokens import TRAJECTORY
-from overfly.model.backbone import MAX_TILES, Backbone, Grid
+from overfly.model.backbone import MAX_TILES, Backbone, Chat, Grid
 from overfly.model.batch import Batch
 from overfly.model.parts import Part
 from overfly.model.trajectory import MSE_WEIGHT
@@ -82,7 +82,8 @@ def train_language(
         run,
         {"model.embeddings.": stage.embeddings_rate, "model.trajectory.": stage.trajectory_rate},
     )
-    return ["adapters", "trajectory", "embeddings"][: 2 + stage.embeddings]  # type: ignore[return-value]
+    parts: list[Part] = ["adapters", "trajectory"]
+    return [*parts, "embeddings"] if stage.embeddings else parts
 
 
 def _cache(
@@ -127,8 +128,9 @@ class _Batches:
         for index, chat in enumerate(chats):
             if len(chat.ids) > self._stage.max_tokens:
                 # An empty stand-in keeps the visual tokens of the others in their places.
-                ids, labelled, visual_rows = (array[:1] for array in chat[:3])
-                chats[index] = chat._replace(ids=ids, labelled=labelled, visual_rows=visual_rows)
+                chats[index] = Chat(
+                    chat.ids[:1], chat.labelled[:1], chat.visual_rows[:1], chat.visual_count
+                )
         counts = np.array([chat.labelled.sum() for chat in chats])
         weights = np.repeat(counts.clip(1) ** -float(self._stage.balance), counts)
         # The row of each dialogue's global view, and the dialogues that end in a trajectory.

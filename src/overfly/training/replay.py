@@ -81,11 +81,11 @@ def _greedy(
             inputs_embeds=embeds,
             attention_mask=mask,
             position_ids=(mask.cumsum(1) - 1).clamp(min=0)[:, -embeds.shape[1] :],
-            past_key_values=cache,
+            cache=cache,
             use_cache=True,
         )
         written.append(model.logits(output.last_hidden_state[:, -1]).argmax(-1))
-        embeds, cache = model.embed(written[-1])[:, None], output.past_key_values
+        embeds, cache = model.embed(written[-1])[:, None], output.cache
         mask = torch.nn.functional.pad(mask, (0, 1), value=True)
     rows_of_ids: list[list[int]] = torch.stack(written, 1).tolist()
     return rows_of_ids

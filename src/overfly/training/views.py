@@ -56,7 +56,7 @@ def encode_all(
     """For each picture: its grid, the tokens of its views and its global view's pooled output."""
     accelerator = run.accelerator
     model.to(accelerator.device)
-    loader = DataLoader(
+    loader: DataLoader[View] = DataLoader(
         views,  # type: ignore[arg-type]
         batch_size=64 if accelerator.device.type == "cuda" else 2,
         collate_fn=partial(cut_views, backbone=model.backbone, tiles=tiles),

@@ -112,7 +112,9 @@ def _affordable(
     windows: list[tuple[int, Box]], pairs: list[tuple[Record, shapely.Geometry]], most: int
 ) -> list[tuple[int, Box]]:
     """Blocks with labels, then up to three times as many without."""
-    rng, labelled, empty = random.Random(0), [], []
+    rng = random.Random(0)
+    labelled: list[tuple[int, Box]] = []
+    empty: list[tuple[int, Box]] = []
     for index, window in windows:
         shared = boxes.intersections(np.reshape(pairs[index][0].xyxy_px, (-1, 4)), np.array(window))
         (labelled if shared.any() else empty).append((index, window))
