@@ -38,6 +38,9 @@ LEAST_SCORE = 0.001
 _PIECE_SHARE = 0.4
 # The score at which an object too small to be sure of earns a close look.
 _HINT_SCORE = 0.15
+_SPECK_PX, _SMALL_IMAGE_PX = 16, 1_400_000
+# Enlarged, a wave or a rock looks more like an object too.
+_SPECK_TRUST = 0.85
 # However many scenes are open, only one window per core is in memory.
 _IN_MEMORY = threading.BoundedSemaphore(cores())
 
@@ -120,6 +123,9 @@ class Scan:
             if scales.needs_close_look(entry, resolution)
         ]
         self._close = np.isin(config.classes, close)
+        # In a small image, a second look at every speck costs little.
+        quick = math.prod(scene.size_px) <= _SMALL_IMAGE_PX
+        self._enlarged = self._close | quick
         self.windows = self._choose_windows()
 
     def look_through(self, windows: list[Window], progress: Progress = silent) -> Candidates:
@@ -161,12 +167,19 @@ class Scan:
             # Enlarging takes four times the work, so it is done only where something may be.
             small = self._close[found.class_ids] & (self._excess(found) < scales.CLOSE)
             small &= found.shrinks == 1
-            hints_px = boxes.centres(found.xyxy_px[small & (found.scores >= _HINT_SCORE)])
-            closer = map(self._scan, close_windows(window, hints_px, self._scene.size_px))
-            found = join([found.take(~small), *closer])
+            hints = (small | self._is_speck(found)) & (found.scores >= _HINT_SCORE)
+            hints_px = boxes.centres(found.xyxy_px[hints])
+            closer = join(map(self._scan, close_windows(window, hints_px, self._scene.size_px)))
+            closer = closer.take(self._close[closer.class_ids] | self._is_speck(closer))
+            trust = np.where(self._close[closer.class_ids], 1, _SPECK_TRUST)
+            found = join([found.take(~small), closer._replace(scores=closer.scores * trust)])
         found = found._replace(scores=found.scores * self._trust(found))
         least = np.minimum(self._classes.min_scores, self._classes.sure_scores)[found.class_ids]
         return found.take(found.scores >= least)
+
+    def _is_speck(self, found: Candidates) -> Mask:
+        tiny = boxes.sizes(found.xyxy_px).max(axis=1) < _SPECK_PX
+        return tiny & (found.shrinks <= 1) & self._enlarged[found.class_ids]
 
     def _scan(self, window: Window) -> Candidates:
         """The whole objects that a window owns, at each of its scales."""
@@ -207,8 +220,8 @@ class Scan:
         classes = self._classes
         wanted = [shrink in self._shrinks.get(label, ()) for label in classes.labels]
         floors = np.minimum(classes.min_scores, classes.sure_scores * _PIECE_SHARE)
-        floors = np.where(self._close, np.minimum(floors, _HINT_SCORE), floors)
-        floors = np.where(self._close if shrink == scales.CLOSE else wanted, floors, math.inf)
+        floors = np.where(self._enlarged, np.minimum(floors, _HINT_SCORE), floors)
+        floors = np.where(self._enlarged if shrink == scales.CLOSE else wanted, floors, math.inf)
         peaks = self._engine.peaks(pixels, self._scene.modality, floors)
         shares = (peaks.xyxy_px / np.tile(pixels.shape[1::-1], 2)).clip(0, 1)
         xyxy_px = shares * np.tile(boxes.sizes(np.array(view_px)), 2) + view_px[:2] * 2
