@@ -196,6 +196,7 @@ train:
     calibrate:
       kind: calibrate
       max_images: 100
+      least_score: 0.3
       length_m:
         {airplane: [5, 90], baseball diamond: [18, 160], basketball court: [14, 50],
          bicycle: [0.8, 2.5], bridge: [12, 3000], ground track field: [70, 300],
@@ -208,12 +209,12 @@ train:
 eval:
   output: ../runs/scores
   rows:
-    - {exam: detect, sources: [ssdd], ways: &all [grounded, paper, wrong-image, untuned]}
-    - {exam: detect, sources: [hit-uav], ways: &both [grounded, paper]}
-    - {exam: detect, sources: [isdd], ways: *both}
-    - {exam: detect, sources: [vhr10], ways: *both}
-    - {exam: detect, sources: [hrplanes], ways: *both}
-    - {exam: detect, sources: [ships], ways: *both}
+    - {exam: detect, sources: [ssdd]}
+    - {exam: detect, sources: [hit-uav]}
+    - {exam: detect, sources: [isdd]}
+    - {exam: detect, sources: [vhr10]}
+    - {exam: detect, sources: [hrplanes]}
+    - {exam: detect, sources: [ships]}
     - {exam: detect, sources: [oil-tanks]}
     - {exam: detect, sources: [aerial-cars]}
     - {exam: empty, sources: [s1-land], only: [ship]}
@@ -221,20 +222,28 @@ eval:
     - {exam: empty, sources: [ucm], only: [ship, airplane, storage tank]}
     - {exam: blank}
     - {exam: robust, sources: [ssdd], max_images: 80}
-    - {exam: robust, sources: [hit-uav], max_images: 60, changes: [half, double, black-hot, turned]}
-    - {exam: robust, sources: [isdd], max_images: 60, changes: [half, double, black-hot, turned]}
+    - {exam: robust, sources: [hit-uav], max_images: 60, changes: &ir [half, double, black-hot, turned]}
+    - {exam: robust, sources: [isdd], max_images: 60, changes: *ir}
     - {exam: robust, sources: [vhr10], max_images: 50, changes: [half, double, grey, turned]}
-    - {exam: classify, sources: [ucm], ways: *all}
-    - {exam: classify, name: classify/sar, sources: [ssdd, sar-aircraft, s1-land], chip_px: 96, max_images: 150, ways: *both}
-    - {exam: classify, name: classify/ir, sources: [hit-uav, isdd], max_images: 100, ways: *both}
-    - {exam: caption, sources: [ucm], ways: *all}
-    - {exam: caption-facts, sources: [ssdd], max_images: 60, ways: *both}
-    - {exam: caption-facts, sources: [hit-uav], max_images: 60, ways: *both}
-    - {exam: caption-facts, sources: [isdd], max_images: 60, ways: *both}
-    - {exam: vqa, sources: [rsvqa-lr], only: [presence, comp], per_image: 30, ways: *all}
-    - {exam: vqa, sources: [rsvqa-hr], only: [presence, comp], per_image: 20, ways: *both}
     - {exam: route}
-    - {exam: relate, name: relate, sources: [vhr10, hit-uav], max_images: 100, ways: *all}
-    - {exam: decompose, name: decompose, sources: [vhr10, hit-uav, ssdd], max_images: 60, ways: *all}
-    - {exam: plan, name: plan, sources: &flown [vhr10, hrplanes, ships, ssdd, hit-uav], max_images: 100, per_image: 1, ways: *both}
-    - {exam: decide, name: decide, sources: *flown, max_images: 50, per_image: 1, ways: *both}
+    - {exam: caption, sources: [ucm]}
+    - {exam: classify, sources: [ucm]}
+    - {exam: vqa, sources: [rsvqa-lr], only: &closed [presence, comp], per_image: 25}
+    - {exam: vqa, sources: [rsvqa-hr], only: *closed, per_image: 12}
+    - {exam: plan, name: plan, sources: &flown [vhr10, hrplanes, ships, ssdd, hit-uav], max_images: 50, per_image: 1}
+    - {exam: relate, name: relate, sources: &mixed [vhr10, hit-uav], max_images: 60}
+    - {exam: decompose, name: decompose, sources: [vhr10, hit-uav, ssdd], max_images: 50}
+    - {exam: decide, name: decide, sources: *flown, max_images: 20, per_image: 1, ways: &both [grounded, paper]}
+    - {exam: classify, name: classify/sar, sources: [ssdd, sar-aircraft, s1-land], chip_px: 96, max_images: 60, ways: *both}
+    - {exam: classify, name: classify/ir, sources: [hit-uav, isdd], max_images: 40, ways: *both}
+    - {exam: caption-facts, sources: [ssdd], max_images: 30, ways: *both}
+    - {exam: caption-facts, sources: [hit-uav], max_images: 30, ways: *both}
+    - {exam: classify, name: classify/unseen, sources: [aid-unseen], max_images: 40}
+    # The paper's way and its controls, on fewer images.
+    - {exam: caption, name: paper/caption, sources: [ucm], max_images: 30, ways: &controls [paper, wrong-image, untuned]}
+    - {exam: classify, name: paper/classify, sources: [ucm], max_images: 30, ways: *controls}
+    - {exam: detect, name: paper/detect, sources: [ssdd], max_images: 30, ways: [paper, wrong-image]}
+    - {exam: vqa, name: paper/vqa, sources: [rsvqa-lr], only: *closed, per_image: 8, ways: [paper, wrong-image]}
+    - {exam: relate, name: paper/relate, sources: *mixed, max_images: 15, ways: [paper]}
+    - {exam: decompose, name: paper/decompose, sources: [ssdd], max_images: 15, ways: [paper]}
+    - {exam: plan, name: paper/plan, sources: *flown, max_images: 12, per_image: 1, ways: [paper]}

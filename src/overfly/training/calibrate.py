@@ -38,6 +38,8 @@ class CalibrateStage(Strict):
     length_m: dict[str, Range] = {}
     # The resolution past which a typical one cannot be seen, if the sources' ranges overstate it.
     coarsest_m: dict[str, float] = {}
+    # No threshold goes below this, however few false alarms a small split shows.
+    least_score: float = 0
     # Validation images per source, at most.
     max_images: PositiveInt = 150
     # A class with fewer training boxes in a modality is not supported there.
@@ -72,7 +74,8 @@ def calibrate(
         export_detector(detector, modality, crops, path)
     outcomes = _outcomes(_thinned(records, stage.max_images), checkpoint, config, fresh, progress)
     for entry in fresh:
-        entry.min_score = pick_threshold(outcomes[entry.label, entry.modality], entry.min_score)
+        picked = pick_threshold(outcomes[entry.label, entry.modality], entry.min_score)
+        entry.min_score = max(picked, stage.least_score)
         log.info("%s (%s): threshold %.2f", entry.label, entry.modality, entry.min_score)
     checkpoint.save_config()
 
