@@ -36,6 +36,8 @@ def mended(request: Request, text: str) -> Request:
         return request
     if request.verb == "plan" and (start := _START.search(text)):
         request = _starting_at(request, start[1])
+    elif request.verb == "plan" and not request.start:
+        request = _starting_at_landmark(request, text)
     if _is_bare(request, text):
         request = replace(request, verb="any" if text.endswith("?") else "find")
     first, *others = request.queries
@@ -93,3 +95,13 @@ def _starting_at(request: Request, point: str) -> Request:
         target = replace(target, link=None)
     queries = (target, *(stop for stop in stops if not is_start(stop)))
     return replace(request, queries=queries, start=Query((point,)))
+
+
+def _starting_at_landmark(request: Request, text: str) -> Request:
+    """In "from the pier to the tank", the pier is no stop."""
+    target, *stops = request.queries
+    for stop in stops:
+        if stop.names and re.search(rf"\bfrom (the )?{re.escape(stop.names[0])},? to\b", text):
+            queries = (target, *(other for other in stops if other is not stop))
+            return replace(request, queries=queries, start=stop)
+    return request

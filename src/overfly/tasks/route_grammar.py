@@ -1,6 +1,7 @@
 """The grammar of the routes that one message allows."""
 
 import json
+import re
 from collections.abc import Iterable
 from typing import get_args
 
@@ -33,6 +34,8 @@ names: name ("," name){0,9}
 name: " " bare
 bare: WORD (" " WORD){0,5}
 """
+# Distances and bearings come from geometry: the language model must not guess them.
+_MEASURES = re.compile(r"\b(how far|distance|direction|bearing)\b.*\b(from|between|apart)\b")
 
 
 def grammar(text: str, verb: Verb | None = None) -> str:
@@ -64,7 +67,8 @@ def grammar(text: str, verb: Verb | None = None) -> str:
         "number": ["", *(f" {count}" for count in cues.counts(text))],
         "how": ways,
     }
-    verbs = [verb] if verb else get_args(Verb)
+    barred = "ask" if _MEASURES.search(text) else None
+    verbs = [verb] if verb else [verb for verb in get_args(Verb) if verb != barred]
     start = " | ".join(f'"{verb}" {_ARGUMENTS.get(verb, "")}' for verb in verbs)
     return f"start: {start}{_RULES}" + "".join(
         f"{name}: {' | '.join(map(_literal, sorted(set(options))))}\n"
