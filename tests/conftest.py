@@ -1,3 +1,4 @@
+import sys
 from pathlib import Path
 
 import pytest
@@ -14,3 +15,10 @@ def data():
     if not SHARED_DATA.is_dir():
         pytest.skip("needs the public data sets in ../shared/data")
     return SHARED_DATA
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _fresh_accelerator():
+    """Accelerate keeps one precision for a whole process, and modules ask for different ones."""
+    if state := sys.modules.get("accelerate.state"):
+        state.AcceleratorState._reset_state(reset_partial_state=True)

@@ -1,6 +1,7 @@
 """The paper's prompts and responses for relation reasoning and instruction decomposition."""
 
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,8 @@ from overfly.core.detections import Detections
 from overfly.dialect.boxes import Size, read_boxes, write_boxes
 from overfly.dialect.perception import read_objects, write_objects
 from overfly.dialect.tokens import DECOMPOSITION, REASONING, span_pattern, spans, wrap
+
+_LOCATION = "Step 1: Locate the target area: The target area locates at the "
 
 _NAMED_BOX = rf"{span_pattern('ref')}\s*{span_pattern('det')}"
 _TRIPLE = re.compile(rf"{_NAMED_BOX} is {span_pattern('rel')} the {_NAMED_BOX}")
@@ -56,6 +59,12 @@ def read_relation(response: str) -> Relation | None:
     return Relation(names[1], relations[0], names[2]) if names and relations else None
 
 
+def decomposition_grammar(directions: Iterable[str]) -> str:
+    """A Lark grammar that holds a response to the form of its first step."""
+    opening = f"{_LOCATION}(?:{'|'.join(directions)}) of the image;"
+    return f"start: /{opening}(?s:.+)/"
+
+
 def decomposition_prompt(region_px: Box, size_px: Size) -> str:
     """Ask for the four steps on a region."""
     return f"{DECOMPOSITION}Analyze the region {write_boxes(region_px, size_px)} of the image."
@@ -73,8 +82,7 @@ def write_decomposition(parts: Decomposition, size_px: Size) -> str:
         f"{named(i)} is {wrap('rel', relation)} the {named(j)}" for i, relation, j in relations
     )
     return (
-        f"Step 1: Locate the target area: "
-        f"The target area locates at the {direction} of the image;\n"
+        f"{_LOCATION}{direction} of the image;\n"
         f"Step 2: Perform object detection: There are {len(objects)} entities in the target area"
         f"{including};\n"
         f"Step 3: Perform relation analysis: There are {len(relations)} relations found"

@@ -87,7 +87,7 @@ class _Classes(NamedTuple):
                 least = entry.min_score if min_score is None else max(min_score, LEAST_SCORE)
                 rows.append((label, entry.network, entry.size_px[1], entry.min_score, least))
             else:
-                rows.append((label, "", 0.0, math.inf, math.inf))
+                rows.append((label, "", math.inf, math.inf, math.inf))
         return cls(*map(np.array, zip(*rows, strict=True)))
 
 

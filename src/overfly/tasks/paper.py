@@ -1,6 +1,7 @@
 """The paper's way: the language model writes the whole response, and the dialect reads it."""
 
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from overfly.tasks.classify import spoken, verdict
 from overfly.tasks.decompose import decomposed
 from overfly.tasks.detect_scope import why_not
 from overfly.tasks.relate import related
+from overfly.tasks.relations import NINE_DIRECTIONS
 from overfly.tasks.study import Study
 
 _SHORT_TOKENS = 80
@@ -88,7 +90,8 @@ def decompose(study: Study, region_px: Box) -> Answer:
     if reason := study.too_large(None):
         return study.decline("decompose", reason)
     prompt = reasoning.decomposition_prompt(region_px, study.scene.size_px)
-    writing = study.write(prompt, study.see(), max_tokens=_LIST_TOKENS)
+    grammar = reasoning.decomposition_grammar(chain(*NINE_DIRECTIONS))
+    writing = study.write(prompt, study.see(), grammar=grammar, max_tokens=_LIST_TOKENS)
     parts = reasoning.read_decomposition(writing.text, study.scene.size_px)
     if parts is None:
         return study.decline("decompose", _UNREADABLE)
