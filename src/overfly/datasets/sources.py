@@ -5,8 +5,9 @@ import zlib
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from pathlib import Path
+from typing import Annotated
 
-from pydantic import NonNegativeFloat, PositiveFloat
+from pydantic import BeforeValidator, NonNegativeFloat, PositiveFloat
 
 from overfly.core.arrays import Box
 from overfly.core.config import Strict
@@ -24,7 +25,7 @@ class Source(Strict):
 
     name: str
     path: Path
-    modality: Modality
+    modality: Annotated[Modality, BeforeValidator(lambda text: str(text).lower())]
     layout: Layout | None = None
     # One value, or the finest and the coarsest.
     resolution_m: PositiveFloat | tuple[PositiveFloat, PositiveFloat] | None = None
