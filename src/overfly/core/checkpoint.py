@@ -6,7 +6,7 @@ from typing import Self
 
 from pydantic import ValidationError
 
-from overfly.core.config import CheckpointConfig
+from overfly.core.config import CheckpointConfig, first_fault
 from overfly.core.errors import SetupError
 from overfly.core.files import write_text
 
@@ -36,10 +36,8 @@ class Checkpoint:
                 "Give a folder that `overfly finetune` or `overfly train` wrote."
             ) from error
         except ValidationError as error:
-            fault = error.errors()[0]
-            where = ".".join(map(str, fault["loc"])) or "content"
             raise SetupError(
-                f"Cannot read {path} ({where}: {fault['msg']}). "
+                f"Cannot read {path} ({first_fault(error, 'content')}). "
                 "Restore the file, or upgrade Overfly if a later release wrote it."
             ) from error
 

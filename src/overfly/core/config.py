@@ -2,7 +2,7 @@
 
 from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from overfly.core.modality import Modality
 
@@ -14,6 +14,12 @@ class Strict(BaseModel):
     """A model in which a misspelt key is an error."""
 
     model_config = ConfigDict(extra="forbid")
+
+
+def first_fault(error: ValidationError, whole: str) -> str:
+    """The key that is wrong, or `whole` if no one key is, and what is wrong with it."""
+    fault = error.errors()[0]
+    return f"{'.'.join(map(str, fault['loc'])) or whole}: {fault['msg']}"
 
 
 class Support(Strict):

@@ -1,7 +1,7 @@
 """Atomic output."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -26,3 +26,10 @@ def write_text(path: Path, text: str) -> None:
     """Write UTF-8 text atomically."""
     with atomic_path(path) as scratch:
         scratch.write_text(text, encoding="utf-8", newline="")
+
+
+def format_suffix(path: Path, suffixes: Container[str], choices: str) -> str:
+    """The extension that chooses an output's format. `choices` names them to a user."""
+    if path.suffix.lower() not in suffixes:
+        raise InputError(f"Cannot tell a format from the name {path.name}. End it in {choices}.")
+    return path.suffix.lower()

@@ -10,8 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from overfly.core.errors import InputError
-from overfly.core.files import atomic_path
+from overfly.core.files import atomic_path, format_suffix
 from overfly.core.geojson import Geometry, feature
 from overfly.exports.kml import write_kml
 from overfly.exports.layer import Feature, Layer, Row, flatten
@@ -24,12 +23,7 @@ _BASE_COLUMNS = flatten({"image": "", "label": "", "score": 0.0, "xyxy_px": [0.0
 
 def check_format(path: Path) -> str:
     """The extension that chooses a file's format."""
-    if path.suffix.lower() not in SUFFIXES:
-        raise InputError(
-            f"Cannot tell a format from the name {path.name}. "
-            "End it in .geojson, .gpkg, .kml, .csv, or .json for COCO."
-        )
-    return path.suffix.lower()
+    return format_suffix(path, SUFFIXES, ".geojson, .gpkg, .kml, .csv, or .json for COCO")
 
 
 def write(path: str | Path, layers: Sequence[Layer]) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from overfly.core.errors import InputError
-from overfly.core.files import atomic_path
+from overfly.core.files import atomic_path, format_suffix
 from overfly.core.pose import Waypoint
 from overfly.flight import maps
 from overfly.flight.plan import FlightPlan
@@ -29,12 +29,8 @@ class Item(NamedTuple):
 
 def check_format(path: Path) -> str:
     """The extension that chooses a flight file's format."""
-    if path.suffix.lower() not in _FORMATS:
-        raise InputError(
-            f"Cannot tell a format from the name {path.name}. End it in .plan (QGroundControl), "
-            ".waypoints (QGC WPL 110), .geojson or .kml."
-        )
-    return path.suffix.lower()
+    choices = ".plan (QGroundControl), .waypoints (QGC WPL 110), .geojson or .kml"
+    return format_suffix(path, _FORMATS, choices)
 
 
 def write(path: str | Path, plan: FlightPlan) -> None:

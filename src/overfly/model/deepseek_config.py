@@ -5,6 +5,7 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, Field, PositiveInt, ValidationError
 
+from overfly.core.config import first_fault
 from overfly.core.errors import SetupError
 
 
@@ -80,10 +81,8 @@ class DeepSeekConfig(BaseModel):
         try:
             return cls.model_validate_json(path.read_bytes())
         except ValidationError as error:
-            fault = error.errors()[0]
-            where = ".".join(map(str, fault["loc"])) or "the file"
             raise SetupError(
-                f"{path}: {where}: {fault['msg']}. Of the DeepSeek-VL2 models, only "
+                f"{path}: {first_fault(error, 'the file')}. Of the DeepSeek-VL2 models, only "
                 "deepseek-ai/deepseek-vl2-tiny is supported. Set `base` to it or to a copy."
             ) from error
 

@@ -1,10 +1,7 @@
 """Export of the detector to int8 ONNX, one graph per modality."""
 
-import logging
 import tempfile
-import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +14,7 @@ from overfly.core.arrays import Floats, Pixels
 from overfly.core.files import atomic_path
 from overfly.core.modality import Modality
 from overfly.model.detector import Detector
+from overfly.model.exporting import drop_notes, quiet
 
 
 class _OneModality(nn.Module):
@@ -40,17 +38,6 @@ class _Crops(CalibrationDataReader):
         # With both ends present, the input's quantised form is the pixel value itself.
         x[..., 0, :2] = 0, 1
         return {"x": x}
-
-
-@contextmanager
-def quiet() -> Iterator[None]:
-    """The exporter and the quantiser warn of things that are no concern of a user's."""
-    logging.disable(logging.WARNING)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
-    finally:
-        logging.disable(logging.NOTSET)
 
 
 def export_detector(
@@ -95,7 +82,5 @@ def _take_pixels(model: onnx.ModelProto) -> onnx.ModelProto:
     used = {name for node in graph.node for name in node.input}
     for unused in [tensor for tensor in graph.initializer if tensor.name not in used]:
         graph.initializer.remove(unused)
-    del graph.value_info[:]
-    for part in (graph, *graph.node, *graph.output, *graph.initializer):
-        del part.metadata_props[:]
+    drop_notes(graph)
     return model

@@ -1,7 +1,5 @@
 """Export the language side's ONNX graphs. They hold no weights, so they are small."""
 
-import logging
-import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -15,6 +13,7 @@ from transformers import AttentionInterface
 
 from overfly.core.config import LanguageConfig
 from overfly.core.files import atomic_path
+from overfly.model.exporting import drop_notes, quiet
 from overfly.model.parts import DOMAIN, graph_path
 from overfly.model.smolvlm_networks import SmolVLMNetworks
 from overfly.model.trajectory import WIDTH, TrajectoryDecoder
@@ -169,8 +168,7 @@ def _export(
     bound: bool = True,
 ) -> None:
     """Export a module with each of its parameters as an input, called as `names` says."""
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with warnings.catch_warnings(action="ignore"):
+    with quiet():
         program = torch.onnx.export(
             module.eval(),
             tuple(inputs.values()),
@@ -192,12 +190,8 @@ def _export(
 
 
 def _write(model: onnx.ModelProto, path: Path) -> None:
-    """Leave out the exporter's notes, which are large and name this machine's folders."""
-    graph = model.graph
-    del graph.value_info[:]
-    for item in (graph, *graph.node, *graph.input, *graph.output, *graph.initializer):
-        del item.metadata_props[:]
-    for node in graph.node:
+    drop_notes(model.graph)
+    for node in model.graph.node:
         node.name = ""
     with atomic_path(path) as scratch:
         onnx.save(model, scratch)

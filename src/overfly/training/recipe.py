@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self
 import yaml
 from pydantic import Field, NonNegativeInt, ValidationError
 
-from overfly.core.config import LanguageConfig, Strict
+from overfly.core.config import LanguageConfig, Strict, first_fault
 from overfly.core.errors import InputError
 from overfly.datasets.build import BuildSettings
 from overfly.datasets.readers.entry import reading
@@ -58,10 +58,8 @@ class Recipe(Strict):
             reason = " ".join(str(error).split())
             raise InputError(f"{path} is not valid YAML: {reason}. Correct that line.") from error
         except ValidationError as error:
-            fault = error.errors()[0]
-            where = ".".join(map(str, fault["loc"])) or "the recipe"
             raise InputError(
-                f"{path}: {where}: {fault['msg']}. docs/training.md lists the settings."
+                f"{path}: {first_fault(error, 'the recipe')}. docs/training.md lists the settings."
             ) from error
         for section in (*recipe.sources, recipe.build, recipe.train, recipe.eval):
             for name, value in section or ():
