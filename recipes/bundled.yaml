@@ -7,9 +7,9 @@ sources:
     resolution_m: [1, 15]
     scene: ship
     samples: &sea
-      {caption: 3, classify: 1, detect-paper: 8, caption-paper: 3, classify-paper: 1, vqa-paper: 1,
-       relate-paper: 3, decompose-paper: 3, dialogue-paper: 1, plan: 8, plan-text: 0.8,
-       plan-paper: 1.2, decide: 0.6}
+      {caption: 3, classify: 1, detect-paper: 24, caption-paper: 4, classify-paper: 2, vqa-paper: 1,
+       relate-paper: 6, decompose-paper: 5, dialogue-paper: 1, plan: 8, plan-text: 0.8,
+       plan-paper: 3, decide: 3}
   - name: s1-land
     path: ../../shared/data/s1-land
     modality: sar
@@ -30,9 +30,9 @@ sources:
     ignore: [OtherVehicle]
     absent: [ship]
     samples:
-      {caption: 2, classify: 0.5, relate: 1, detect-paper: 3, caption-paper: 2, classify-paper: 0.5,
-       vqa-paper: 1, relate-paper: 2, decompose-paper: 1.5, dialogue-paper: 0.5, plan: 5,
-       plan-text: 0.5, plan-paper: 0.8, decide: 0.3}
+      {caption: 2, classify: 0.5, relate: 1, detect-paper: 5, caption-paper: 2, classify-paper: 0.5,
+       vqa-paper: 0.5, relate-paper: 4, decompose-paper: 1.5, dialogue-paper: 0.3, plan: 5,
+       plan-text: 0.4, plan-paper: 1.2, decide: 1}
   - name: isdd
     path: ../../shared/data/isdd
     modality: ir
@@ -46,16 +46,16 @@ sources:
     resolution_m: [0.08, 2]
     partial: [vehicle]
     samples:
-      {relate: 3, detect-paper: 16, caption-paper: 2, vqa-paper: 3, relate-paper: 16,
-       decompose-paper: 12, plan: 24, plan-text: 2, plan-paper: 5, decide: 3}
+      {relate: 3, detect-paper: 48, caption-paper: 2, vqa-paper: 3, relate-paper: 32,
+       decompose-paper: 20, plan: 24, plan-text: 2, plan-paper: 10, decide: 8}
   - name: hrplanes
     path: ../../shared/data/hrplanes
     modality: opt
     resolution_m: [0.5, 2]
     absent: [ship, harbor, baseball diamond, tennis court, basketball court, ground track field]
     samples: &boxes
-      {detect-paper: 4, caption-paper: 1, vqa-paper: 1, relate-paper: 2, decompose-paper: 2,
-       plan: 10, plan-text: 1, plan-paper: 1.5, decide: 0.6}
+      {detect-paper: 16, caption-paper: 1, vqa-paper: 1, relate-paper: 3, decompose-paper: 3,
+       plan: 10, plan-text: 1, plan-paper: 4, decide: 3}
   - name: ships
     path: ../../shared/data/ships
     modality: opt
@@ -97,8 +97,8 @@ sources:
       [airplane, ship, storage tank, vehicle, harbor, baseball diamond, tennis court,
        ground track field]
     samples:
-      {caption: 16, classify: 4, vqa: 7, caption-paper: 7, classify-paper: 3, vqa-paper: 3,
-       decide: 0.3}
+      {caption: 12, classify: 4, vqa: 9, caption-paper: 6, classify-paper: 4, vqa-paper: 3,
+       decide: 0.5}
   - name: resisc12
     path: ../../shared/data/resisc12
     modality: opt
@@ -110,7 +110,7 @@ sources:
   - name: rsvqa-lr
     path: ../../shared/data/rsvqa-lr
     modality: opt
-    samples: {vqa: 3, vqa-paper: 2}
+    samples: {vqa: 9, vqa-paper: 2, caption: 4, classify: 4, classify-paper: 4}
   - {name: rsvqa-hr, path: ../../shared/data/rsvqa-hr, modality: opt}
 
   - {name: isaid, path: ../data/isaid, optional: true, modality: opt, ignore: [harbor]}
@@ -132,7 +132,7 @@ sources:
     path: ../data/aid
     optional: true
     modality: opt
-    samples: &scenes {classify: 4, classify-paper: 1.5, vqa: 0.5}
+    samples: &scenes {caption: 1, classify: 4, classify-paper: 1.5, vqa: 0.5}
   - {name: rsscn7, path: ../data/rsscn7, optional: true, modality: opt, absent: [airplane, ship],
      samples: *scenes}
   - {name: resisc12-more, path: ../data/resisc12-more, optional: true, modality: opt,
@@ -143,7 +143,7 @@ sources:
 build:
   output: ../runs/dataset
   splits: [train]
-  routes: 200000
+  routes: 300000
   drop_leaks: true
   workers: 2
 
@@ -167,8 +167,8 @@ train:
     heads:
       kind: heads
       views:
-        {ucm: 8, resisc12: 3, aid: 3, rsscn7: 3, resisc12-more: 3, ssdd: 2, hrsid: 6, s1-land: 12,
-         s1-land-whole: 12, sar-aircraft: 5, hit-uav: 0.5, isdd: 1}
+        {ucm: 8, resisc12: 3, aid: 3, rsscn7: 3, resisc12-more: 3, rsvqa-lr: 8, ssdd: 2,
+         hrsid: 6, s1-land: 12, s1-land-whole: 12, sar-aircraft: 5, hit-uav: 0.5, isdd: 1}
     instruction:
       kind: language
       embeddings: false

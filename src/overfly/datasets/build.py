@@ -36,6 +36,7 @@ from overfly.datasets.store import (
     Shard,
     write_lines,
 )
+from overfly.datasets.typical import Captions
 
 RECORDS_PER_SHARD = 128
 ROUTES_PER_SHARD = 10_000
@@ -88,19 +89,20 @@ def build(sources: list[Source], settings: BuildSettings, progress: Progress = s
     _check(sources, settings.output)
     folder = settings.output.resolve()
     root = Path(os.path.commonpath([folder_of(s.path.absolute()) for s in sources] or [folder]))
-    total = Counter[str]()
+    total, captions = Counter[str](), Captions()
 
     def every_record() -> Iterator[Record]:
         for done, source in enumerate(sources):
             progress("Checking sources", done, len(sources))
             for record in read_source(source):
                 total["records"] += 1
+                captions.add(record)
                 yield record
 
     leaked = leaked_images(every_record(), settings.drop_leaks)
     write_text(folder / _UNFINISHED / "README", "`overfly build` goes on from these shards.\n")
     rewriter = Rewriter(settings.rewrites, sources) if settings.rewrites else None
-    jobs = _jobs(sources, settings, root, leaked)
+    jobs = _jobs(sources, settings, root, leaked, captions)
     jobs = (_rewritten(job, rewriter, folder, progress) for job in jobs)
     shards, done = [], 0
     for shard in _run(jobs, folder, settings.workers):
@@ -130,7 +132,11 @@ def _check(sources: list[Source], output: Path) -> None:
 
 
 def _jobs(
-    sources: list[Source], settings: BuildSettings, root: Path, leaked: set[Path]
+    sources: list[Source],
+    settings: BuildSettings,
+    root: Path,
+    leaked: set[Path],
+    captions: Captions,
 ) -> Iterator[_Job]:
     for source in sources:
         records = (record for record in read_source(source) if record.image not in leaked)
@@ -139,6 +145,8 @@ def _jobs(
             split = chunk[0].split
             job = _Job(source.name, split, f"{settings.seed}/{source.name}/{number}")
             job.records = [_stored(record, root, settings.output) for record in chunk]
+            for record in job.records:
+                record.typical_caption = captions.typical(record)
             job.makers = source.samples if split in settings.splits else {}
             if rewrites_left and split == "train":
                 rows = [row for row, record in enumerate(chunk) if suits(record)]
@@ -159,7 +167,7 @@ def _rewritten(job: _Job, rewriter: Rewriter | None, folder: Path, progress: Pro
         for done, (row, record) in enumerate(job.to_rewrite.items()):
             progress(f"Rewriting captions of {job.source}", done, len(job.to_rewrite))
             captions, left = rewriter.rewrite(record, random.Random(f"{job.seed}/{row}"))
-            job.records[row].captions = captions
+            job.records[row].captions, job.records[row].typical_caption = captions, None
             job.rewrites.update(left)
     return job
 

@@ -39,5 +39,7 @@ class Record(Strict):
     scene: str | None = None
     contains: list[str] | None = None
     captions: list[str] = []
+    # Of several, the one to train on most. `overfly build` chooses it.
+    typical_caption: str | None = None
     questions: list[Question] = []
     episodes: list[Episode] = []

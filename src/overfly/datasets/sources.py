@@ -88,7 +88,8 @@ def to_record(entry: Entry, source: Source) -> Record:
     kept = [index for index, box in enumerate(boxes) if box and not skip[index]]
     rows = {index: row for row, index in enumerate(kept)}
     labels = ours(entry.marks[index].label for index in kept)
-    scene = source.scene if entry.scene is None else ours([entry.scene])[0]
+    settings = (f"{q.answer} area" for q in entry.questions if q.answer in ("rural", "urban"))
+    scene = source.scene or next(settings, None) if entry.scene is None else ours([entry.scene])[0]
     contains = None if entry.contains is None else list(dict.fromkeys(ours(entry.contains)))
     boxed = ours(name for name in entry.classes if name_key(name) not in ignored)
     complete = set(boxed) - (set(ours(source.partial)) - set(labels))

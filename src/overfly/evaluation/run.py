@@ -18,7 +18,7 @@ from overfly.core.files import write_text
 from overfly.core.progress import Progress, silent
 from overfly.datasets.record import Record
 from overfly.datasets.sources import Source, read_source
-from overfly.evaluation import detection, flights, reasoning, routing, words
+from overfly.evaluation import detection, flights, open_questions, reasoning, routing, words
 from overfly.evaluation.exam import Case, Exam, Reply
 from overfly.evaluation.settings import EvalSettings, ExamName, Row, Way
 from overfly.evaluation.table import BASELINE, Result, table
@@ -35,6 +35,7 @@ EXAMS: dict[ExamName, type[Exam]] = {
     "caption": words.Caption,
     "caption-facts": words.CaptionFacts,
     "vqa": words.Vqa,
+    "open": open_questions.Open,
     "relate": reasoning.Relate,
     "decompose": reasoning.Decompose,
     "route": routing.Route,

@@ -22,6 +22,7 @@ ExamName = Literal[
     "caption",
     "caption-facts",
     "vqa",
+    "open",
     "relate",
     "decompose",
     "route",

@@ -10,6 +10,9 @@ from torch import Tensor
 from overfly.dialect.tokens import TRAJECTORY
 from overfly.model.backbone import Backbone, Chat
 
+# A GPU plans its attention anew for each shape.
+_WIDTH_STEP = 32
+
 
 class Batch(NamedTuple):
     """Short dialogues share a row. Attention does not cross a place where positions restart."""
@@ -26,9 +29,9 @@ class Batch(NamedTuple):
 
     @classmethod
     def of(cls, chats: Sequence[Chat], backbone: Backbone) -> Self:
-        """Pack dialogues into rows as long as the longest."""
+        """Pack dialogues into rows that hold the longest."""
         lengths = [len(chat.ids) for chat in chats]
-        width = max(lengths)
+        width = -(-max(lengths) // _WIDTH_STEP) * _WIDTH_STEP
         starts = _first_fit(lengths, width)
         size = (max(starts) // width + 1) * width
         ids, positions = np.full(size, backbone.stop_id), np.zeros(size, np.int64)

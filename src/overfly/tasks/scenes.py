@@ -12,13 +12,13 @@ SCENE_SYNONYMS = {
     "aircraft": "airplane, plane, aeroplane",
     "baseball diamond": "baseball field, ballpark, baseball",
     "beach": "seashore, shoreline, coast, sandy beach, shore",
-    "buildings": "city block, office buildings, downtown, urban",
+    "buildings": "city block, office buildings, downtown",
     "chaparral": "shrubland, scrub, scrubland, bushes",
-    "commercial area": "commercial, business district, commercial district, downtown, urban, city",
-    "dense residential": "residential, dense housing, housing, houses, urban",
+    "commercial area": "commercial, business district, commercial district, downtown",
+    "dense residential": "residential, dense housing, housing, houses",
     "medium residential": "residential, suburb, suburban, neighborhood, housing, houses",
     "sparse residential": "residential, rural homes, isolated house, housing, houses",
-    "residential": "housing, houses, neighborhood, suburb, suburban, urban",
+    "residential": "housing, houses, neighborhood, suburb, suburban",
     "desert": "sand dunes, dunes, arid land",
     "forest": "woodland, woods, trees",
     "freeway": "highway, motorway, expressway, road",
@@ -42,6 +42,17 @@ SCENE_SYNONYMS = {
     "land": "inland, ground, terrain",
     "street": "road, street scene",
 }
+_SETTINGS = {
+    "rural, countryside": (
+        "rural area, agricultural, farmland, bare land, chaparral, desert, forest, island, lake, "
+        "meadow, mountain, river, sparse residential, wetland"
+    ),
+    "urban, city, town": (
+        "urban area, buildings, commercial area, dense residential, medium residential, "
+        "residential, industrial area, intersection, mobile home park, overpass, parking lot, "
+        "town square"
+    ),
+}
 
 
 def label_shares(labels: Sequence[str], scenes: Mapping[str, float]) -> dict[str, float]:
@@ -61,7 +72,10 @@ def label_shares(labels: Sequence[str], scenes: Mapping[str, float]) -> dict[str
 
 def other_names(scene: str) -> list[str]:
     """Synonyms of a scene, and names of wider kinds that it belongs to."""
-    return SCENE_SYNONYMS[scene].split(", ") if scene in SCENE_SYNONYMS else []
+    wider = (names for names, scenes in _SETTINGS.items() if scene in scenes.split(", "))
+    return [
+        name for names in (SCENE_SYNONYMS.get(scene), *wider) if names for name in names.split(", ")
+    ]
 
 
 def _key(name: str) -> str:

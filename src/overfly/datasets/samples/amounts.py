@@ -1,8 +1,11 @@
 """How many of each thing a record must show, at least and at most, from all that it says."""
 
 import math
+import random
 import re
+from typing import NamedTuple
 
+from overfly.core.words import plural, with_article
 from overfly.datasets.record import Record
 from overfly.datasets.samples.framing import is_boxed
 from overfly.tasks.scenes import other_names
@@ -14,6 +17,12 @@ _COUNT_QUESTION = re.compile(
     r"(?:How many|What is the (?:number|amount) of) ([a-z ]+?)s(?: are there)?(?: in the image)?\?"
 )
 _HOUSING = ("dense residential", "medium residential", "mobile home park")
+_WIDE_SCENES = ("rural area", "urban area")
+_HOMES = ("building", "house", "residential building")
+_OFTEN_ASKED = ("building", "road", "water area", "residential building", "commercial building")
+_ODD_KINDS = ("square", "circular")
+_ALL_KINDS = ("small", "medium", "large", "rectangular", *_ODD_KINDS)
+_PLACINGS = ("next to", "at the top of", "at the bottom of", "on the left of", "on the right of")
 # What can be asked about, and the entries of `contains` that mean it.
 _BY_CONTENT = {
     "building": ("buildings", "mobile home"),
@@ -42,8 +51,25 @@ _IN_CAPTIONS = (
 _RARE = (
     "cemetery", "theatre", "university", "military area", "place of worship", "wetland", "heath",
     "hospital", "nature reserve", "quarry", "stadium", "railway", "dam", "lighthouse", "glacier",
-    "construction area", "playground", "school", "volcano", "wind turbine", "circular building",
+    "construction area", "playground", "school", "volcano", "wind turbine", "orchard",
+    "vineyard", "industrial area", "port", "prison", "landfill", "salt marsh", "camp site",
 )  # fmt: skip
+
+
+class Thing(NamedTuple):
+    """Something to ask about, and how many there are at least and at most."""
+
+    name: str
+    amount: tuple[float, float]
+    placing: str = ""
+
+    @property
+    def one(self) -> str:
+        return with_article(self.name) + self.placing
+
+    @property
+    def many(self) -> str:
+        return plural(self.name) + self.placing
 
 
 def known_amounts(record: Record) -> Amounts:
@@ -51,7 +77,8 @@ def known_amounts(record: Record) -> Amounts:
     amounts: Amounts = {}
     if record.contains is not None:
         amounts = _from_contents(set(record.contains), record.scene or "")
-    if record.scene and record.modality == "opt":
+    # A view of whole towns may hold any scene.
+    if record.scene and record.modality == "opt" and record.scene not in _WIDE_SCENES:
         amounts |= _from_words(record.scene, " ".join(record.captions).lower())
     for label in dict.fromkeys([*record.complete, *record.labels] if is_boxed(record) else ()):
         count = record.labels.count(label)
@@ -61,6 +88,30 @@ def known_amounts(record: Record) -> Amounts:
         if name and question.answer.isdecimal() and not re.search(r"\b(of|to)\b", name[1]):
             amounts[name[1]] = int(question.answer), int(question.answer)
     return amounts
+
+
+def draw_thing(amounts: Amounts, rng: random.Random) -> Thing:
+    """A known thing, at times narrowed by its kind or place where that leaves its amount known."""
+    present = [name for name, (least, _) in amounts.items() if least]
+    often = [name for name in _OFTEN_ASKED if name in amounts]
+    name = rng.choice(rng.choice([present, often, often, [], []]) or list(amounts))
+    thing, chance = Thing(name, amounts[name]), rng.random()
+    is_street = amounts.get("house") == _MANY and name in (*_HOMES, "road")
+    if chance > 0.45 or not (is_street or thing.amount == _NONE) or name.startswith(_ALL_KINDS):
+        return thing
+    amount = _SOME if is_street else _NONE
+    if chance < 0.15:
+        other = rng.choice(("road", *_HOMES))
+        return Thing(name, amount, f" {rng.choice(_PLACINGS)} {rng.choice(['a', 'the'])} {other}")
+    kind = rng.choice(_ALL_KINDS)
+    if is_street and name == "road":
+        return thing
+    return Thing(f"{kind} {name}", _NONE if kind in _ODD_KINDS else amount)
+
+
+def same_thing(first: Thing, second: Thing) -> bool:
+    """In a street of houses, every building is one."""
+    return all(thing.name in _HOMES and thing.amount == _MANY for thing in (first, second))
 
 
 def _from_words(scene: str, captions: str) -> Amounts:
@@ -89,8 +140,4 @@ def _from_contents(contains: set[str], scene: str) -> Amounts:
     else:
         del amounts["house"]
         amounts |= {"commercial building": _SOME} if scene == "buildings" else {}
-    for name in ("building", "road", "water area", "residential building", "commercial building"):
-        if amounts.get(name) == _NONE:
-            kinds = ("small", "medium", "large", "square", "rectangular", "circular")
-            amounts[f"{kinds[len(contains) % len(kinds)]} {name}"] = _NONE
     return amounts

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from overfly.core.modality import MODALITY_NAMES
-from overfly.core.words import NUMBER_WORDS, listed, plural, sentence
+from overfly.core.words import NUMBER_WORDS, listed, plural, sentence, with_article
 from overfly.datasets.record import Record
 from overfly.datasets.sample import Sample
 from overfly.datasets.samples.framing import Framed, frame, framings, is_boxed
@@ -17,8 +17,8 @@ from overfly.tasks.names import SYNONYMS
 from overfly.tasks.prompts import caption_prompt
 from overfly.tasks.relations import where_words
 
-_CONSENSUS_SHARE = 0.8
-_SCENE_WORDS: dict[str | None, str] = {
+_TYPICAL_SHARE = 0.85
+_SCENE_WORDS = {
     "aircraft": "an aircraft on the ground",
     "land": "an area of land",
     "street": "a street scene",
@@ -42,6 +42,9 @@ def make(record: Record, rng: random.Random) -> Iterator[Sample]:
         if counts and rng.random() < 0.3:
             counts = _other_counts(counts, rng)
         caption = _by_rule(record, counts, where, rng)
+    elif record.scene and not record.labels:
+        counts = _likely_counts("", record, rng)
+        caption = _by_rule(record, {}, where, rng)
     else:
         return
     turn = caption_prompt(scene, counts, where), caption
@@ -80,17 +83,21 @@ def _by_rule(record: Record, counts: Mapping[str, int], where: str, rng: random.
         for label, count in counts.items()
     )
     # A scene named for its objects, with none of them in view, is only background.
-    scene = "no objects" if record.labels else _SCENE_WORDS.get(record.scene, record.scene)
+    scene = "no objects" if record.labels else _scene_words(record.scene or "")
     words = {
         "OBJECTS": objects,
         "BE": "is" if sum(counts.values()) == 1 else "are",
         "WHERE": where,
         "KIND": MODALITY_NAMES[record.modality],
-        "SCENE": scene or "",
+        "SCENE": scene,
     }
     for slot, word in words.items():
         form = form.replace(slot, word)
     return sentence(form)
+
+
+def _scene_words(scene: str) -> str:
+    return _SCENE_WORDS.get(scene) or with_article(scene) + " scene" * (not scene.endswith("area"))
 
 
 def _where(framed: Framed, rng: random.Random) -> str:
@@ -100,19 +107,9 @@ def _where(framed: Framed, rng: random.Random) -> str:
 
 
 def _peoples(record: Record, rng: random.Random) -> str:
-    """Mostly the caption that shares most with the others, since metrics and readers prefer it."""
-    grams = [_grams(caption) for caption in record.captions]
-    agreement = [
-        sum((mine & other).total() / (mine | other).total() for other in grams) for mine in grams
-    ]
-    best = [c for c, a in zip(record.captions, agreement, strict=True) if a == max(agreement)]
-    caption = rng.choice(best if rng.random() < _CONSENSUS_SHARE else record.captions)
+    typical = rng.random() < _TYPICAL_SHARE and record.typical_caption
+    caption = typical or rng.choice(record.captions)
     return sentence(caption.replace(" .", ".").replace(" ,", ","))
-
-
-def _grams(caption: str) -> Counter[tuple[str, ...]]:
-    words = [*caption.lower().split(), ""]
-    return Counter(tuple(words[i : i + n]) for n in (1, 2, 3, 4) for i in range(len(words)))
 
 
 def _likely_counts(caption: str, record: Record, rng: random.Random) -> dict[str, int]:

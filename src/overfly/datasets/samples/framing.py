@@ -62,13 +62,13 @@ def is_boxed(record: Record) -> bool:
 
 
 def framings(record: Record, crops: bool = True) -> list[Framed]:
-    """The whole image, turned copies, and crops around objects. Mixed scenes get more."""
+    """The whole image, turned copies, and crops around objects. Richer labels get more."""
     rng = random.Random(record.image.name)
     mixed = len(record.complete) > 8 and len(record.labels) > 0
-    turns = rng.sample(range(1, 8), 2 if mixed or record.contains is not None else 1)
+    turns = rng.sample(range(1, 8), 7 if record.captions or record.questions else 2 + mixed)
     views: list[tuple[Box | None, int]] = [(None, turn) for turn in (0, *turns)]
     if crops and record.labels:
-        views += [(_crop(record, rng), rng.randrange(8)) for _ in range(3 if mixed else 1)]
+        views += [(_crop(record, rng), rng.randrange(8)) for _ in range(12 if mixed else 5)]
     return [frame(record, crop, turn) for crop, turn in views]
 
 
@@ -95,7 +95,7 @@ def frame(record: Record, crop_px: Box | None = None, turn: int = 0) -> Framed:
 def _crop(record: Record, rng: random.Random) -> Box:
     x1, y1, x2, y2 = rng.choice(record.xyxy_px)
     shorter = min(record.width_px, record.height_px)
-    side = round(min(shorter, max(shorter * rng.uniform(0.35, 0.7), x2 - x1, y2 - y1)))
+    side = round(min(shorter, max(shorter * rng.uniform(0.2, 0.7), x2 - x1, y2 - y1)))
     left = round(np.clip((x1 + x2) / 2 - side * rng.uniform(0.2, 0.8), 0, record.width_px - side))
     top = round(np.clip((y1 + y2) / 2 - side * rng.uniform(0.2, 0.8), 0, record.height_px - side))
     return left, top, left + side, top + side

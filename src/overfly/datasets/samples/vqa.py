@@ -5,18 +5,19 @@ import re
 from collections.abc import Iterator
 from typing import Literal
 
-from overfly.core.words import plural, with_article
 from overfly.datasets.record import Question, Record
 from overfly.datasets.sample import Sample
-from overfly.datasets.samples.amounts import Amounts, known_amounts
+from overfly.datasets.samples.amounts import Amounts, draw_thing, known_amounts, same_thing
 from overfly.datasets.samples.framing import frame, framings
-from overfly.datasets.samples.hints import contents_hint, other_scene, scene_hint
+from overfly.datasets.samples.hints import contents_hint, scene_hint
 from overfly.datasets.samples.phrasebook import draw
 from overfly.dialect.perception import question_prompt, write_short
 from overfly.tasks.prompts import closed_prompt
 
 # A user's question comes alone, so long runs would teach the model to lean on earlier answers.
 _QUESTIONS_PER_SAMPLE = 5
+# An image with so many would be learnt by heart, so its questions mostly come with the hints alone.
+_MANY_QUESTIONS, _UNSEEN_SHARE = 30, 0.7
 _OPEN = re.compile(r"is it a rural|what is the (area|theme|location)", re.I)
 _SIDES = re.compile(r"\b(left|right|top|bottom|location)\b")
 
@@ -45,7 +46,8 @@ def _samples(
         batch = questions[start : start + _QUESTIONS_PER_SAMPLE]
         sided = any(_SIDES.search(question.question) for question in batch)
         framed = frame(record) if sided else rng.choice(framings(record, crops=False))
-        scene, contents = _scene(record, rng), contents_hint(record, rng)
+        scene = scene_hint(record, rng, missing=0.15, wrong=0.05)
+        contents = contents_hint(record, rng)
         turns = []
         for question in batch:
             text = " ".join(question.question.split())
@@ -57,37 +59,30 @@ def _samples(
                 turns.append((text, write_short(question.answer.capitalize())))
         if turns:
             by: Literal["people", "rule"] = "people" if all(q in asked for q in batch) else "rule"
-            yield framed.sample("vqa", mode, turns, by)
-
-
-def _scene(record: Record, rng: random.Random) -> str | None:
-    setting = next((q.answer for q in record.questions if q.answer in ("rural", "urban")), None)
-    if record.scene or not setting or rng.random() < 0.3:
-        return scene_hint(record, rng, missing=0.2, wrong=0.05)
-    return draw(f"{setting}_scene", rng).text if rng.random() < 0.7 else other_scene(record, rng)
+            sample = framed.sample("vqa", mode, turns, by)
+            if mode == "grounded" and len(asked) > _MANY_QUESTIONS and rng.random() < _UNSEEN_SHARE:
+                sample.views = []
+            yield sample
 
 
 def _by_rule(amounts: Amounts, rng: random.Random) -> Question | None:
     """A question that the known amounts settle, if the one drawn is such."""
-    present = [name for name, (least, _) in amounts.items() if least]
-    first, second = (
-        rng.choice(present if present and rng.random() < 0.4 else list(amounts)) for _ in range(2)
-    )
-    (least, most), (other_least, other_most) = amounts[first], amounts[second]
+    first, second = draw_thing(amounts, rng), draw_thing(amounts, rng)
+    (least, most), (other_least, other_most) = first.amount, second.amount
     more, fewer = least > other_most, most < other_least
-    equal = least == most == other_least == other_most
-    kind = rng.choice(["presence"] * 4 + ["more", "fewer", "equal", "count"])
+    equal = least == most == other_least == other_most or same_thing(first, second)
+    kind = rng.choice(["presence"] * 5 + ["more", "fewer", "equal"] * 2 + ["count"])
     answer = {
         "presence": _yes_no(least > 0, most == 0),
-        "more": _yes_no(more, most <= other_least),
-        "fewer": _yes_no(fewer, least >= other_most),
+        "more": _yes_no(more, equal or most <= other_least),
+        "fewer": _yes_no(fewer, equal or least >= other_most),
         "equal": _yes_no(equal, more or fewer),
         "count": str(int(least)) if least == most else None,
     }[kind]
     if answer is None or (first == second and kind in ("more", "fewer", "equal")):
         return None
-    text = draw(f"question_of_{kind}", rng).text.replace("ONE", with_article(first))
-    text = text.replace("THESE", plural(first)).replace("THOSE", plural(second))
+    text = draw(f"question_of_{kind}", rng).text.replace("ONE", first.one)
+    text = text.replace("THESE", first.many).replace("THOSE", second.many)
     return Question(question=text if rng.random() < 0.2 else text.capitalize(), answer=answer)
 
 
