@@ -1,11 +1,10 @@
 """Run benchmarks one after another, and print a Markdown table."""
 
 import argparse
-import os
 from importlib import import_module
 from pathlib import Path
 
-from benchmarks.timing import HEADER
+from benchmarks.timing import HEADER, cache_bytecode
 
 NAMES = ["scan", "detect_command", "large_scene", "caption", "ask", "load"]
 
@@ -20,8 +19,7 @@ def main() -> None:
         parser.error(f"no benchmark is called {', '.join(sorted(unknown))}")
     if not python.is_file():
         parser.error(f"{python} is missing. docs/speed.md says how to install the peers")
-    # Warm-up runs must be able to cache bytecode, or each timed process compiles its libraries.
-    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    cache_bytecode()
     print(HEADER)
     for name in arguments.names or NAMES:
         for row in import_module(f"benchmarks.{name}").run(python):

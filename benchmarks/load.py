@@ -6,14 +6,11 @@ and on memory that grows. It needs no peer: `python -m benchmarks.load [--second
 
 import argparse
 import base64
-import re
-import subprocess
 import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -23,7 +20,8 @@ import numpy as np
 from openai import OpenAI
 
 from benchmarks.mosaic import harbour, write_mosaic
-from benchmarks.timing import HEADER, OVERFLY, Row, seconds
+from benchmarks.serving import server
+from benchmarks.timing import HEADER, Row, seconds
 
 CLIENTS = 16
 SECONDS = 120
@@ -74,7 +72,7 @@ class Client:
 
 def run(_: Path | None = None, duration_s: float = SECONDS) -> list[Row]:
     times_s: dict[str, list[float]] = defaultdict(list)
-    with _server() as (url, pid), ThreadPoolExecutor(CLIENTS) as pool:
+    with server() as (url, pid), ThreadPoolExecutor(CLIENTS) as pool:
         clients = [Client(url, image) for image in _images()]
         if len({str(client.boxes) for client in clients}) < CLIENTS:
             raise SystemExit("Two images have the same boxes, so a swap would go unseen.")
@@ -109,19 +107,6 @@ def _images() -> Iterator[bytes]:
             top, left = number // 4 * 100, number % 4 * 130
             part = scene[:, top : top + _SIDE_PX, left : left + _SIDE_PX]
             yield write_mosaic(path, part, (_SIDE_PX, _SIDE_PX), 10).read_bytes()
-
-
-@contextmanager
-def _server() -> Iterator[tuple[str, int]]:
-    argv = [OVERFLY, "serve", "--port", "0", "--api-key", ""]
-    with subprocess.Popen(argv, stderr=subprocess.PIPE, text=True) as process:
-        try:
-            line = process.stderr.readline() if process.stderr else ""
-            if not (url := re.search(r"http://127\.0\.0\.1:\d+", line)):
-                raise SystemExit(f"The server did not start: {line}")
-            yield url[0], process.pid
-        finally:
-            process.terminate()
 
 
 def _memory_mb(pid: int) -> float:

@@ -1,5 +1,6 @@
 """Clocks, and the table that they fill."""
 
+import os
 import statistics
 import subprocess
 import sysconfig
@@ -33,6 +34,11 @@ class Row(NamedTuple):
             self.note,
         ]
         return f"| {' | '.join(cells)} |"
+
+
+def cache_bytecode() -> None:
+    """Let warm-up runs cache bytecode, or each timed process compiles its libraries."""
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 
 def seconds(work: Callable[[], object]) -> float:

@@ -1,5 +1,5 @@
 # The recipe of the bundled weights. docs/model-card.md credits each source, and says where the
-# optional ones come from. The budgets are for one H100; on a CPU, give the stages more minutes.
+# optional ones come from. The steps take about half an hour on one H100 or H200.
 sources:
   - name: ssdd
     path: ../../shared/data/ssdd
@@ -97,7 +97,7 @@ sources:
       [airplane, ship, storage tank, vehicle, harbor, baseball diamond, tennis court,
        ground track field]
     samples:
-      {caption: 12, classify: 4, vqa: 9, caption-paper: 6, classify-paper: 4, vqa-paper: 3,
+      {caption: 12, classify: 4, vqa: 9, caption-paper: 4, classify-paper: 4, vqa-paper: 3,
        decide: 0.5}
   - name: resisc12
     path: ../../shared/data/resisc12
@@ -151,17 +151,17 @@ train:
   output: ../runs/bundled
   workers: 10
   stages:
-    replay: {kind: replay, images: 3000, prompts_per_image: 4, batch: 4096, share: 0.04}
+    replay: {kind: replay, images: 3000, prompts_per_image: 4, batch: 4096, share: 0.035}
     generation:
       kind: language
       modes: [paper]
       tasks: [caption, classify, detect]
-      minutes: 1.2
+      steps: 120
       batch: 64
-      lr: 2.0e-3
-      min_lr: 2.0e-4
+      lr: 3.0e-3
+      min_lr: 3.0e-4
       warmup: 0.08
-      embeddings_rate: 0.04
+      embeddings_rate: 0.02
       balance: 0.5
       max_tokens: 640
     heads:
@@ -173,16 +173,17 @@ train:
       kind: language
       embeddings: false
       cache: true
-      minutes: 5.5
-      batch: 224
-      lr: 3.0e-3
+      compile: true
+      steps: 4436
+      batch: 256
+      lr: 4.0e-3
       weight_decay: 0.01
-      trajectory_rate: 0.35
+      trajectory_rate: 0.25
       balance: 0.6
       max_tokens: 720
     detector:
       kind: detector
-      minutes: 10.2
+      steps: 18500
       batch: 144
       lr: 2.0e-3
       min_lr: 1.0e-5
@@ -228,22 +229,28 @@ eval:
     - {exam: route}
     - {exam: caption, sources: [ucm]}
     - {exam: classify, sources: [ucm]}
-    - {exam: vqa, sources: [rsvqa-lr], only: &closed [presence, comp], per_image: 25}
-    - {exam: vqa, sources: [rsvqa-hr], only: *closed, per_image: 12}
+    - {exam: vqa, sources: [rsvqa-lr], only: &closed [presence, comp]}
+    - {exam: vqa, sources: [rsvqa-hr], only: *closed, per_image: 25}
+    - {exam: open, sources: [ucm], max_images: 40, ways: [grounded, untuned]}
     - {exam: plan, name: plan, sources: &flown [vhr10, hrplanes, ships, ssdd, hit-uav], max_images: 50, per_image: 1}
     - {exam: relate, name: relate, sources: &mixed [vhr10, hit-uav], max_images: 60}
     - {exam: decompose, name: decompose, sources: [vhr10, hit-uav, ssdd], max_images: 50}
-    - {exam: decide, name: decide, sources: *flown, max_images: 20, per_image: 1, ways: &both [grounded, paper]}
-    - {exam: classify, name: classify/sar, sources: [ssdd, sar-aircraft, s1-land], chip_px: 96, max_images: 60, ways: *both}
-    - {exam: classify, name: classify/ir, sources: [hit-uav, isdd], max_images: 40, ways: *both}
-    - {exam: caption-facts, sources: [ssdd], max_images: 30, ways: *both}
-    - {exam: caption-facts, sources: [hit-uav], max_images: 30, ways: *both}
+    - {exam: decide, name: decide, sources: *flown, max_images: 20, per_image: 1}
+    - {exam: classify, name: classify/sar, sources: &sar [ssdd, sar-aircraft, s1-land], chip_px: 96, max_images: 120}
+    - {exam: classify, name: classify/ir, sources: &thermal [hit-uav, isdd], max_images: 40}
+    - {exam: caption-facts, sources: [ssdd], max_images: 40}
+    - {exam: caption-facts, sources: [isdd], max_images: 40}
+    - {exam: caption-facts, sources: [hit-uav], max_images: 40}
     - {exam: classify, name: classify/unseen, sources: [aid-unseen], max_images: 40}
     # The paper's way and its controls, on fewer images.
-    - {exam: caption, name: paper/caption, sources: [ucm], max_images: 30, ways: &controls [paper, wrong-image, untuned]}
-    - {exam: classify, name: paper/classify, sources: [ucm], max_images: 30, ways: *controls}
-    - {exam: detect, name: paper/detect, sources: [ssdd], max_images: 30, ways: [paper, wrong-image]}
-    - {exam: vqa, name: paper/vqa, sources: [rsvqa-lr], only: *closed, per_image: 8, ways: [paper, wrong-image]}
-    - {exam: relate, name: paper/relate, sources: *mixed, max_images: 15, ways: [paper]}
-    - {exam: decompose, name: paper/decompose, sources: [ssdd], max_images: 15, ways: [paper]}
-    - {exam: plan, name: paper/plan, sources: *flown, max_images: 12, per_image: 1, ways: [paper]}
+    - {exam: caption, name: paper/caption, sources: [ucm], max_images: 40, ways: &controls [paper, wrong-image, untuned]}
+    - {exam: classify, name: paper/classify, sources: [ucm], max_images: 40, ways: *controls}
+    - {exam: classify, name: paper/sar, sources: *sar, chip_px: 96, max_images: 40, ways: *controls}
+    - {exam: classify, name: paper/ir, sources: *thermal, max_images: 20, ways: *controls}
+    - {exam: caption-facts, name: paper/facts, sources: [ssdd], max_images: 30, ways: *controls}
+    - {exam: detect, name: paper/detect, sources: [ssdd], max_images: 30, ways: *controls}
+    - {exam: vqa, name: paper/vqa, sources: [rsvqa-lr], only: *closed, per_image: 15, ways: *controls}
+    - {exam: relate, name: paper/relate, sources: *mixed, max_images: 20, ways: *controls}
+    - {exam: decompose, name: paper/decompose, sources: [ssdd], max_images: 20, ways: *controls}
+    - {exam: plan, name: paper/plan, sources: *flown, max_images: 20, per_image: 1, ways: *controls}
+    - {exam: decide, name: paper/decide, sources: *flown, max_images: 20, per_image: 1, ways: *controls}

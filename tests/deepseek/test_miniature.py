@@ -74,7 +74,7 @@ def test_pixels_and_tower(name, prepare, model, expected, cases):
     pixels = torch.from_numpy(np.concatenate(read)).permute(0, 3, 1, 2) / 127.5 - 1
     every = cases["strides"]["pixels"]
     assert_near(pixels[..., ::every, ::every], expected[f"{name}.pixels"], 1e-6)
-    features = model.base.encode(model.embeddings["opt"](pixels).flatten(2).mT)
+    features, _ = model.base.encode(model.embeddings["opt"](pixels).flatten(2).mT)
     assert_near(features[:, :: cases["strides"]["vision"]], expected[f"{name}.vision"])
 
 

@@ -8,6 +8,7 @@ from overfly.datasets.pixels import view_pixels
 from overfly.datasets.record import Question, Record
 from overfly.datasets.samples import MAKERS
 from overfly.datasets.samples.framing import frame, framings
+from overfly.datasets.typical import Captions
 from overfly.dialect.perception import read_objects
 from overfly.dialect.reasoning import read_relation
 from overfly.tasks.claims import contradictions
@@ -75,11 +76,33 @@ def test_questions_about_sides_are_asked_only_of_the_unturned_image(record):
             assert sample.views[0].turn == 0
 
 
-def test_the_consensus_caption_is_favoured_and_its_number_is_the_evidence(record):
-    captions = ["Two planes are here .", "Two planes are parked .", "Grass grows ."]
-    words = record.model_copy(
-        update={"modality": "opt", "labels": [], "xyxy_px": [], "captions": captions}
-    )
-    turns = [sample.turns[0] for sample in made("caption", words, 100)]
-    assert sum(caption == "Grass grows." for _, caption in turns) < 15
+def test_the_typical_caption_is_favoured_and_its_number_is_the_evidence(record):
+    def captioned(*captions, split="train"):
+        words = {"modality": "opt", "labels": [], "xyxy_px": [], "captions": [*captions]}
+        return record.model_copy(update=words | {"split": split})
+
+    own = captioned("Two planes are parked .", "Grass grows here .", "Grass grows there .")
+    known = Captions()
+    for other in (own, *[captioned("Some planes are parked .", "Wings shine .")] * 5):
+        known.add(other)
+    for _ in range(50):
+        known.add(captioned("Grass grows here .", "Grass grows .", split="test"))
+    own.typical_caption = known.typical(own)
+    assert own.typical_caption == "Two planes are parked ."
+    turns = [sample.turns[0] for sample in made("caption", own, 100)]
+    assert 0 < sum("Grass" in caption for _, caption in turns) < 20
     assert all("2 airplanes" in prompt for prompt, caption in turns if "planes" in caption)
+
+
+def test_rule_made_questions_agree_with_the_known_amounts(record):
+    counts = {"roads": "7", "forests": "0"}
+    questions = [Question(question=f"How many {k} are there?", answer=v) for k, v in counts.items()]
+    wide = record.model_copy(
+        update={"modality": "opt", "labels": [], "complete": [], "scene": "rural area"}
+        | {"xyxy_px": [], "questions": questions}
+    )
+    turns = [turn for sample in made("vqa-paper", wide, 200) for turn in sample.turns]
+    present = {(prompt.split()[-8], said) for prompt, said in turns if " present?" in prompt}
+    assert {said for _, said in present} == {"yes.", "no."}
+    assert ("road", "yes.") in present and ("forest", "yes.") not in present
+    assert not any("harbor" in prompt for prompt, _ in turns)

@@ -2,9 +2,11 @@ import json
 import random
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 import yaml
+from PIL import Image
 from workshop.test_readers import write
 
 from overfly.core.errors import InputError
@@ -80,6 +82,28 @@ def test_a_wrong_class_costs_only_in_the_strict_relation_score():
     exam, cases = sitting("relate", max_images=1)
     scores = exam.score(cases, [cases[0].truth, cases[1].truth | {"object": "bridge"}])
     assert list(scores.values()) == [50, 100, 75]
+
+
+def test_open_questions_take_their_truth_from_the_pixels(tmp_path):
+    records = [record(index) for index in range(8)]
+    for one, colour in zip(records, [(40, 140, 50), (30, 70, 160)] * 4, strict=True):
+        one.image = tmp_path / one.image
+        Image.new("RGB", (64, 64), colour).save(one.image)
+    exam = EXAMS["open"](Row(exam="open", only=["colour", "layout"]), [], "test")
+    cases = exam.cases(records, random.Random(0))
+
+    class Looker:
+        paper = False
+
+        def ask(self, scene, question):
+            left, right = scene.read()[0][0, [0, -1]].astype(int)
+            colour, side = ["red", "green", "blue"][left.argmax()], left.sum() < right.sum()
+            text = ["Right", "Left"][int(side)] if "side" in question else f"{colour}, not grey"
+            return SimpleNamespace(to_json=lambda: {"answer": text})
+
+    scores = exam.score(cases, replies_to(exam, cases, Looker()))
+    assert scores == {"accuracy, colour": 100, "accuracy, layout": 100}
+    assert exam.score(cases, [exam.guess(case) for case in cases])["accuracy, colour"] == 0
 
 
 def test_rows_are_picked_by_title_exam_or_source():

@@ -1,6 +1,7 @@
 """Work spread over the machine's cores. GDAL, NumPy and ONNX Runtime all release the GIL."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -12,6 +13,7 @@ Result = TypeVar("Result")
 THREADS_VARIABLE = "OVERFLY_THREADS"
 # Each thread holds a window, so this also bounds memory.
 _MOST_THREADS = 16
+_POOL_NAME = "overfly-core"
 
 
 def cores() -> int:
@@ -22,13 +24,18 @@ def cores() -> int:
     return min(usable or 1, _MOST_THREADS)
 
 
+def free_cores() -> int:
+    """How many cores this thread may use: one, if the others have work like its own."""
+    return 1 if threading.current_thread().name.startswith(_POOL_NAME) else cores()
+
+
 def map_in_order(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
     """Like `map`, on every core. Work not yet begun is dropped when the iterator is closed."""
     if len(items) < 2:
         yield from map(work, items)
         return
     threads = cores()
-    pool = ThreadPoolExecutor(threads)
+    pool = ThreadPoolExecutor(threads, _POOL_NAME)
     pending: deque[Future[Result]] = deque()
     try:
         for item in items:

@@ -37,7 +37,7 @@ class LanguageEngine(Protocol):
     """Float32 arrays in and out. Threads may call at once, each with a cache of its own."""
 
     def encode(self, views: Pixels, modality: Modality) -> tuple[Floats, Floats]:
-        """Each view's visual tokens, and its mean encoder output."""
+        """Each view's visual tokens, and its pooled encoder features."""
 
     def embed(self, ids: Ints) -> Floats:
         """The language model's input for token ids."""

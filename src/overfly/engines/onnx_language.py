@@ -24,7 +24,7 @@ from overfly.model.backbone import Backbone
 from overfly.model.parts import GRAPHS, Graph, graph_path, misfit, part_path, read_part
 
 # Raise it with any change to how graphs are bound.
-_BINDING_VERSION = 2
+_BINDING_VERSION = 4
 _PROBE = "probe.onnx"
 _UNUSABLE = DecodeError, KeyError, Fail, InvalidArgument, InvalidProtobuf
 

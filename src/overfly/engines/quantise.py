@@ -39,12 +39,12 @@ class Builder:
         return self._made[key]
 
 
-def blockwise_linear(build: Builder, x: str, name: str, weight: Floats, bias: str) -> str:
+def blockwise_linear(build: Builder, x: str, name: str, weight: Floats) -> str:
     """For few tokens, when memory is the limit: a scale for every 64 weights and 64 inputs."""
     outputs, inputs = weight.shape
     block = math.gcd(inputs, 64)
     levels, scales = _round(weight.reshape(outputs, -1, block))
-    product = build.node(
+    return build.node(
         "MatMulNBits",
         x,
         build.constant(levels.view(np.uint8) ^ 128, name),
@@ -56,7 +56,6 @@ def blockwise_linear(build: Builder, x: str, name: str, weight: Floats, bias: st
         block_size=block,
         accuracy_level=4,
     )
-    return build.node("Add", product, bias) if bias else product
 
 
 def rotated_linear(

@@ -58,10 +58,11 @@ class Open(Exam):
 
     def ask(self, agent: Agent, case: Case, scene: Scene) -> Reply:
         shown = Scene.open(_altered(scene.read()[0], case), scene.modality)
-        question, operations = case.asked["question"], agent.operations
+        question = case.asked["question"]
         if not agent.paper:
             return agent.ask(shown, question).to_json()
         # The base was not taught the paper's ending for questions, and does better without it.
+        operations = agent.operations
         return {"answer": operations.write(question, [operations.see(shown)], max_tokens=120).text}
 
     def guess(self, case: Case) -> Reply:

@@ -55,11 +55,11 @@ class Operations:
 
     @property
     def detector(self) -> DetectorEngine:
-        """The engine of `find`, which runs one window on each core."""
+        """The engine of `find`."""
         if self._detector is None:
             from overfly.engines.onnx_detector import OnnxDetector
 
-            self._detector = OnnxDetector(self.checkpoint, threads=1)
+            self._detector = OnnxDetector(self.checkpoint)
         return self._detector
 
     @property

@@ -70,10 +70,10 @@ class Writing:
             if token == backbone.stop_id:
                 self._truncated = False
                 break
-            if len(self.ids) >= max_tokens or loops(self.ids):
-                break
             self.ids.append(token)
             yield decoder.decode(backbone.vocabulary.pieces[token])
+            if len(self.ids) >= max_tokens or loops(self.ids):
+                break
         self._tokens.close()
 
 

@@ -40,9 +40,6 @@ class DeepSeekNetworks(Networks):
             self.language = _decoder(language)
             self.lm_head = nn.Linear(language.hidden_size, language.vocab_size, bias=False)
 
-    def encode(self, patches: Tensor) -> Tensor:
-        return self.norm(self.encoder(patches + self.positions.weight).last_hidden_state)
-
     def project(self, features: Tensor) -> Tensor:
         side, cell = self._side_patches, self._cell
         grid = features.transpose(1, 2).unflatten(2, (side, side))  # views, width, rows, columns

@@ -3,7 +3,12 @@
 from abc import ABC, abstractmethod
 from typing import Any
 
+import torch
 from torch import Tensor, nn
+from torch.nn import functional
+
+# The heads read the encoder at so many depths: its last layer alone has lost much of the texture.
+POOLED_DEPTHS = 4
 
 
 class Networks(nn.Module, ABC):
@@ -11,13 +16,23 @@ class Networks(nn.Module, ABC):
 
     # Each modality's own embedding starts as a copy of this. It takes pixels from -1 to 1.
     patch_embedding: nn.Conv2d
+    # SigLIP's, from transformers.
+    positions: nn.Embedding
+    encoder: Any
+    norm: nn.LayerNorm
     # A transformers decoder without its head, whose attention has `q_proj` and `v_proj`.
     language: Any
     lm_head: nn.Linear
 
-    @abstractmethod
-    def encode(self, patches: Tensor) -> Tensor:
-        """Add positions to (views, patches, width) embeddings, and run the encoder."""
+    def encode(self, patches: Tensor) -> tuple[Tensor, Tensor]:
+        """From (views, patches, width) embeddings: the encoder's output, and pooled features."""
+        hidden, layers, means = patches + self.positions.weight, self.encoder.layers, []
+        taps = [(len(layers) * n - 1) // POOLED_DEPTHS for n in range(1, POOLED_DEPTHS + 1)]
+        for depth, layer in enumerate(layers):
+            hidden = layer(hidden, None)
+            for _ in range(taps.count(depth)):
+                means.append(functional.layer_norm(hidden, hidden.shape[-1:]).float().mean(1))
+        return self.norm(hidden), torch.cat(means, dim=1)
 
     @abstractmethod
     def project(self, features: Tensor) -> Tensor:

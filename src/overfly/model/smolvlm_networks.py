@@ -29,9 +29,6 @@ class SmolVLMNetworks(Networks):
         self.language = base.model.text_model
         self.lm_head = base.lm_head
 
-    def encode(self, patches: Tensor) -> Tensor:
-        return self.norm(self.encoder(patches + self.positions.weight).last_hidden_state)
-
     def project(self, features: Tensor) -> Tensor:
         return self.projector(features)
 

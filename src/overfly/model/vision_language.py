@@ -16,6 +16,7 @@ from overfly.core.files import atomic_path
 from overfly.core.modality import MODALITIES, Modality
 from overfly.model.backbone import open_backbone
 from overfly.model.batch import Batch
+from overfly.model.networks import POOLED_DEPTHS
 from overfly.model.parts import PARTS, Part, misfit, part_path, read_part
 from overfly.model.trajectory import TrajectoryDecoder
 
@@ -42,8 +43,9 @@ class VisionLanguageModel(nn.Module):
         names = ["shared"] if config.shared_embedding else MODALITIES
         self.embeddings = nn.ModuleDict({name: copy.deepcopy(patches) for name in names})
         sizes = {"scenes": len(config.scenes), "contents": len(config.contents)}
+        pooled_size = patches.out_channels * POOLED_DEPTHS
         self.heads = nn.ModuleDict(
-            {name: nn.Linear(patches.out_channels, size) for name, size in sizes.items() if size}
+            {name: nn.Linear(pooled_size, size) for name, size in sizes.items() if size}
         )
         self.trajectory = TrajectoryDecoder(hidden_size) if config.trajectory_decoder else None
         lora = LoraConfig(
@@ -77,12 +79,12 @@ class VisionLanguageModel(nn.Module):
                 self.output_rows[row] = self.base.lm_head.weight[spelling].mean(0)
 
     def encode(self, views: Tensor, modality: Modality) -> tuple[Tensor, Tensor]:
-        """From (views, side, side, 3) bytes: visual tokens, and each view's mean encoder output."""
+        """From (views, side, side, 3) bytes: visual tokens, and each view's pooled features."""
         embedding = self.embeddings["shared" if self.config.shared_embedding else modality]
         pixels = views.permute(0, 3, 1, 2).float() / 127.5 - 1
         patches = embedding(pixels).flatten(2).transpose(1, 2)  # views, patches, width
-        features = self.base.encode(patches.to(self.base.lm_head.weight.dtype))
-        return self.base.project(features), features.float().mean(1)
+        features, pooled = self.base.encode(patches.to(self.base.lm_head.weight.dtype))
+        return self.base.project(features), pooled
 
     def embed(self, ids: Tensor) -> Tensor:
         """The language model's input for token ids."""

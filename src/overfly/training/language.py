@@ -46,6 +46,8 @@ class LanguageStage(Schedule):
     # Factors on the learning rate.
     embeddings_rate: float = 1
     trajectory_rate: float = 1
+    # Compile the language model's layers, which pays off on a GPU within minutes.
+    compile: bool = False
 
     def takes(self, sample: Sample) -> bool:
         """Whether the stage trains on a sample."""
@@ -75,6 +77,8 @@ def train_language(
     places, tokens = _cache(model, list(views), stage.tiles, run)
     model.heads.requires_grad_(False)
     model.embeddings.requires_grad_(stage.embeddings)
+    for layer in model.base.language.layers if stage.compile else ():
+        layer.compile(dynamic=True)
     optimise(
         _Loss(model, tokens, run.accelerator),
         _Batches(usable, stage, model.backbone, places, run.share(stage.batch), run.seed),

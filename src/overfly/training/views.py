@@ -1,7 +1,7 @@
 """Views on their way to the encoder."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from itertools import groupby
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.utils.data import DataLoader
 
 from overfly.core.modality import Modality
-from overfly.datasets.pixels import view_pixels
+from overfly.datasets.pixels import read_pixels, view_pixels
 from overfly.datasets.sample import View
 from overfly.model.backbone import Backbone, Grid
 from overfly.model.vision_language import VisionLanguageModel
@@ -30,8 +30,10 @@ class Cut(NamedTuple):
 def cut_views(views: Sequence[View], backbone: Backbone, tiles: int) -> Cut:
     """Read and tile pictures."""
     grids, pieces = [], []
+    # Views of one image mostly follow one another.
+    whole = lru_cache(maxsize=1)(read_pixels)
     for view in views:
-        pixels = view_pixels(view)
+        pixels = view_pixels(view, whole(view.image, view.modality))
         grids.append(backbone.grid(pixels.shape[1], pixels.shape[0], tiles))
         pieces += [(view.modality, piece) for piece in backbone.views(pixels, grids[-1])]
     rows = sorted(range(len(pieces)), key=lambda row: pieces[row][0])

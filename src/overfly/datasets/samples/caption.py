@@ -9,7 +9,7 @@ from overfly.core.words import NUMBER_WORDS, listed, plural, sentence, with_arti
 from overfly.datasets.record import Record
 from overfly.datasets.sample import Sample
 from overfly.datasets.samples.framing import Framed, frame, framings, is_boxed
-from overfly.datasets.samples.hints import scene_hint
+from overfly.datasets.samples.hints import at_times_unseen, scene_hint
 from overfly.datasets.samples.phrasebook import draw
 from overfly.dialect.perception import CAPTION_PROMPT
 from overfly.tasks.claims import claims, contradictions
@@ -48,7 +48,9 @@ def make(record: Record, rng: random.Random) -> Iterator[Sample]:
     else:
         return
     turn = caption_prompt(scene, counts, where), caption
-    yield framed.sample("caption", "grounded", [turn], "people" if record.captions else "rule")
+    sample = framed.sample("caption", "grounded", [turn], "people" if record.captions else "rule")
+    hinted = record.typical_caption and scene and scene == record.scene
+    yield at_times_unseen(sample, rng) if hinted else sample
 
 
 def make_paper(record: Record, rng: random.Random) -> Iterator[Sample]:

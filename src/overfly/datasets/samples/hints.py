@@ -3,7 +3,10 @@
 import random
 
 from overfly.datasets.record import Record
+from overfly.datasets.sample import Sample
 from overfly.datasets.samples.phrasebook import draw
+
+_UNSEEN_SHARE = 0.7
 
 
 def scene_hint(record: Record, rng: random.Random, missing: float, wrong: float) -> str | None:
@@ -14,6 +17,11 @@ def scene_hint(record: Record, rng: random.Random, missing: float, wrong: float)
     if chance < missing + wrong or record.scene is None:
         return other_scene(record, rng)
     return record.scene
+
+
+def at_times_unseen(sample: Sample, rng: random.Random) -> Sample:
+    """Mostly without its picture, so that an image with many samples is not learnt by heart."""
+    return sample.model_copy(update={"views": []}) if rng.random() < _UNSEEN_SHARE else sample
 
 
 def other_scene(record: Record, rng: random.Random) -> str:

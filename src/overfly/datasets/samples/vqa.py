@@ -9,15 +9,14 @@ from overfly.datasets.record import Question, Record
 from overfly.datasets.sample import Sample
 from overfly.datasets.samples.amounts import Amounts, draw_thing, known_amounts, same_thing
 from overfly.datasets.samples.framing import frame, framings
-from overfly.datasets.samples.hints import contents_hint, scene_hint
+from overfly.datasets.samples.hints import at_times_unseen, contents_hint, scene_hint
 from overfly.datasets.samples.phrasebook import draw
 from overfly.dialect.perception import question_prompt, write_short
 from overfly.tasks.prompts import closed_prompt
 
 # A user's question comes alone, so long runs would teach the model to lean on earlier answers.
 _QUESTIONS_PER_SAMPLE = 5
-# An image with so many would be learnt by heart, so its questions mostly come with the hints alone.
-_MANY_QUESTIONS, _UNSEEN_SHARE = 30, 0.7
+_MANY_QUESTIONS = 30
 _OPEN = re.compile(r"is it a rural|what is the (area|theme|location)", re.I)
 _SIDES = re.compile(r"\b(left|right|top|bottom|location)\b")
 
@@ -60,9 +59,8 @@ def _samples(
         if turns:
             by: Literal["people", "rule"] = "people" if all(q in asked for q in batch) else "rule"
             sample = framed.sample("vqa", mode, turns, by)
-            if mode == "grounded" and len(asked) > _MANY_QUESTIONS and rng.random() < _UNSEEN_SHARE:
-                sample.views = []
-            yield sample
+            often = mode == "grounded" and len(asked) > _MANY_QUESTIONS
+            yield at_times_unseen(sample, rng) if often else sample
 
 
 def _by_rule(amounts: Amounts, rng: random.Random) -> Question | None:
