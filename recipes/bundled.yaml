@@ -248,9 +248,9 @@ eval:
     - {exam: classify, name: paper/sar, sources: *sar, chip_px: 96, max_images: 40, ways: *controls}
     - {exam: classify, name: paper/ir, sources: *thermal, max_images: 20, ways: *controls}
     - {exam: caption-facts, name: paper/facts, sources: [ssdd], max_images: 30, ways: *controls}
-    - {exam: detect, name: paper/detect, sources: [ssdd], max_images: 30, ways: *controls}
+    - {exam: detect, name: paper/detect, sources: [ssdd, vhr10], max_images: 40, ways: *controls}
     - {exam: vqa, name: paper/vqa, sources: [rsvqa-lr], only: *closed, per_image: 15, ways: *controls}
     - {exam: relate, name: paper/relate, sources: *mixed, max_images: 20, ways: *controls}
-    - {exam: decompose, name: paper/decompose, sources: [ssdd], max_images: 20, ways: *controls}
+    - {exam: decompose, name: paper/decompose, sources: [vhr10, ssdd], max_images: 30, ways: *controls}
     - {exam: plan, name: paper/plan, sources: *flown, max_images: 20, per_image: 1, ways: *controls}
     - {exam: decide, name: paper/decide, sources: *flown, max_images: 20, per_image: 1, ways: *controls}

@@ -63,9 +63,11 @@ class LanguageConfig(Strict):
     trajectory_decoder: bool = True
     # The most tiles that a picture is cut into, beside its global view. The paper has 9.
     tiles: int = 1
-    # Rows of the two linear heads on the pooled encoder output.
+    # Rows of the two linear heads on the pooled encoder features.
     scenes: list[tuple[Modality, str]] = []
     contents: list[str] = []
+    # The scenes that people wrote captions for. The others were taught one stock sentence.
+    captioned_scenes: list[str] = []
 
     @model_validator(mode="after")
     def _pin_default_base(self) -> Self:

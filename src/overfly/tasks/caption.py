@@ -11,6 +11,7 @@ from overfly.core.arrays import Box
 from overfly.core.detections import Detections
 from overfly.core.modality import MODALITY_NAMES
 from overfly.core.words import counted, sentence, tally, with_article
+from overfly.inference.see import Sight
 from overfly.tasks.claims import claims, contradictions, corrected
 from overfly.tasks.classify import likely_scene
 from overfly.tasks.object_words import size_range
@@ -22,6 +23,10 @@ _CAPTION_TOKENS = 60
 _DETAIL_TOKENS = 110
 # People's captions are of chips up to this size. In a larger image they would pass over too much.
 _CHIP_PX = 512
+# With no scene in its prompt the model guesses worse than the head does, however unsure that is.
+_LEAST_CHANCE = 0.25
+# People's captions vary, so greedy decoding would prefer the one sentence that a rule wrote.
+_NOT_STOCK = "start: TEXT\nTEXT: /[^<]+/ & ~/The optical[^<]*/"
 
 
 def caption(study: Study, detail: bool = False, region_px: Box | None = None) -> Answer:
@@ -36,10 +41,19 @@ def caption(study: Study, detail: bool = False, region_px: Box | None = None) ->
     return study.answer("caption", text, detections=writer.objects, searched=study.searched)
 
 
+def _scene_to_name(sight: Sight, captioned: list[str]) -> str | None:
+    """The likeliest scene, or one nearly as likely about which there is more to say."""
+    chances = {name: p * (1 + 2 * (name in captioned)) for name, p in sight.scenes.items()}
+    name = max(chances, key=chances.__getitem__, default=None)
+    return name if name and sight.scenes[name] >= _LEAST_CHANCE else likely_scene(sight)
+
+
 class _Captioner:
     def __init__(self, study: Study, region_px: Box | None) -> None:
         self.study, self.sight = study, study.see(region_px)
-        self.objects, self.scene = study.objects(region_px), likely_scene(self.sight)
+        self.objects = study.objects(region_px)
+        self.captioned = study.operations.config.language.captioned_scenes
+        self.scene = _scene_to_name(self.sight, self.captioned)
         x1, y1, x2, y2 = region_px or (0, 0, *study.scene.size_px)
         self.corner_px, self.size_px = np.array([x1, y1, x1, y1]), (x2 - x1, y2 - y1)
         # A harbor is also a kind of place, which needs no box to be one.
@@ -57,8 +71,8 @@ class _Captioner:
         for label, count in self.objects.counts.items():
             some = self.objects[self.objects.labels == label]
             length = size_range(some, self.study.ground)
-            verb = "is" if count == 1 else "are"
-            yield f"The {counted(count, label)} {self._where(some)} {verb} {length}."
+            subject, verb = (label, "is") if count == 1 else (counted(count, label), "are")
+            yield f"The {subject} {self._where(some)} {verb} {length}."
         if self.study.scene.modality == "opt":
             yield from self._free_sentences()
         else:
@@ -70,7 +84,8 @@ class _Captioner:
         """The model's, corrected where the boxes deny it; if it cannot be, a plain one."""
         counts = self.objects.counts
         prompt = caption_prompt(self.scene, counts, self._where(self.objects))
-        writing = self.study.write(prompt, self.sight, max_tokens=_CAPTION_TOKENS)
+        grammar = _NOT_STOCK if self.scene in self.captioned else None
+        writing = self.study.write(prompt, self.sight, grammar=grammar, max_tokens=_CAPTION_TOKENS)
         text = None if writing.truncated else corrected(writing.text, counts, self.checked)
         return sentence(text) if text else self._plain_sentence()
 
@@ -85,7 +100,7 @@ class _Captioner:
     def _free_sentences(self) -> Iterator[str]:
         # Left to open as it likes, a small model takes a view from above for anything at all.
         opening = "The image is an aerial view" + (f" of the {self.scene}" if self.scene else "")
-        grammar = f"start: {json.dumps(opening)} /[^<]*/"
+        grammar = f"start: {json.dumps(opening)} /[ .,][^<]*/"
         text = self.study.write(
             DETAIL_PROMPT, self.sight, grammar=grammar, max_tokens=_DETAIL_TOKENS
         ).text

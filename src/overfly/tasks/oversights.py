@@ -13,6 +13,11 @@ _TRAIT = re.compile(
     r"\b(red|white|black|blue|green|yellow|gr[ae]y|silver|orange|brown|moving|damaged"
     r"|(small|large|big|little|tiny)(?= ones))\b"
 )
+_LOOKS = re.compile(
+    r"\b(dark|bright|light|green|blu|brown|gr[ae]y|redd|whit|cloudi|hazi|dri|wett|warm|cold"
+    r"|cool|hott|sharp|smooth|rough|flatt|steep|deep|shallow)(er|est)\b"
+)
+_REFERS = re.compile(r"\b(ones?|them|these|those|objects?)\b")
 _SIDE = r"(?:north|south|east|west|top|upper|bottom|lower|left|right)\w*"
 _PART = re.compile(rf"\b{_SIDE} (?:half|corner|quarter|quadrant)\b")
 # Parts of an image that no region of ours matches.
@@ -34,6 +39,8 @@ def mended(request: Request, text: str) -> Request:
     """The request, with a start put right and whatever it overlooked as a qualifier."""
     if request.verb not in _CHOOSING or not request.queries:
         return request
+    if request.verb != "plan" and _is_about_looks(request, text):
+        return Request("ask")
     if request.verb == "plan" and (start := _START.search(text)):
         request = _starting_at(request, start[1])
     elif request.verb == "plan" and not request.start:
@@ -43,6 +50,12 @@ def mended(request: Request, text: str) -> Request:
     first, *others = request.queries
     qualifiers = (*first.qualifiers, *_overlooked(request, text))
     return replace(request, queries=(replace(first, qualifiers=qualifiers), *others))
+
+
+def _is_about_looks(request: Request, text: str) -> bool:
+    """In "which side is darker?" the sides are parts of the picture, and no objects."""
+    named = any(query.names for query in request.queries)
+    return not named and bool(_LOOKS.search(text)) and not _REFERS.search(text)
 
 
 def _is_bare(request: Request, text: str) -> bool:

@@ -42,6 +42,8 @@ SCENE_SYNONYMS = {
     "land": "inland, ground, terrain",
     "street": "road, street scene",
 }
+# Views of whole towns or districts, which may hold any other scene.
+WIDE_SCENES = ("rural area", "urban area")
 _SETTINGS = {
     "rural, countryside": (
         "rural area, agricultural, farmland, bare land, chaparral, desert, forest, island, lake, "

@@ -2,6 +2,8 @@
 
 import re
 
+import numpy as np
+
 from overfly.core.answer import Answer
 from overfly.core.arrays import Box
 from overfly.core.words import sentence
@@ -9,6 +11,7 @@ from overfly.dialect.tokens import plain
 from overfly.inference.see import Sight
 from overfly.tasks.classify import likely_scene
 from overfly.tasks.prompts import closed_prompt
+from overfly.tasks.scenes import WIDE_SCENES
 from overfly.tasks.study import Study
 
 ESTIMATE = "(An estimate from the look of the image, not from boxes.)"
@@ -35,9 +38,10 @@ def open_question(study: Study, question: str, region_px: Box | None = None) -> 
 def is_so(study: Study, question: str, region_px: Box | None) -> bool:
     """The model's yes or no."""
     sight = study.see(region_px)
-    yes, no = study.operations.choose(
-        _with_evidence(study, question, sight), [sight], ["yes", "no"]
-    )
+    prompt = _with_evidence(study, question, sight)
+    # A wide view hardly shows a road or a house, so what is usual in such a place counts as much.
+    views = [[sight], []] if likely_scene(sight) in WIDE_SCENES else [[sight]]
+    yes, no = np.prod([study.operations.choose(prompt, seen, ["yes", "no"]) for seen in views], 0)
     return bool(yes > no)
 
 

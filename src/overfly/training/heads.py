@@ -49,6 +49,7 @@ def train_heads(
     config = model.config
     config.scenes = sorted({(r.modality, r.scene) for r in shown if r.scene and r.split == "train"})
     config.contents = sorted({name for r in shown for name in r.contains or []})
+    config.captioned_scenes = sorted({r.scene for r in shown if r.scene and r.typical_caption})
     model.heads, means = nn.ModuleDict(), {}
     if config.scenes:
         rows = [i for i, r in enumerate(shown) if (r.modality, r.scene) in config.scenes]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from overfly.core.words import plural, with_article
 from overfly.datasets.record import Record
 from overfly.datasets.samples.framing import is_boxed
-from overfly.tasks.scenes import other_names
+from overfly.tasks.scenes import WIDE_SCENES, other_names
 
 Amounts = dict[str, tuple[float, float]]
 
@@ -17,7 +17,6 @@ _COUNT_QUESTION = re.compile(
     r"(?:How many|What is the (?:number|amount) of) ([a-z ]+?)s(?: are there)?(?: in the image)?\?"
 )
 _HOUSING = ("dense residential", "medium residential", "mobile home park")
-_WIDE_SCENES = ("rural area", "urban area")
 _HOMES = ("building", "house", "residential building")
 _OFTEN_ASKED = ("building", "road", "water area", "residential building", "commercial building")
 _ODD_KINDS = ("square", "circular")
@@ -77,8 +76,7 @@ def known_amounts(record: Record) -> Amounts:
     amounts: Amounts = {}
     if record.contains is not None:
         amounts = _from_contents(set(record.contains), record.scene or "")
-    # A view of whole towns may hold any scene.
-    if record.scene and record.modality == "opt" and record.scene not in _WIDE_SCENES:
+    if record.scene and record.modality == "opt" and record.scene not in WIDE_SCENES:
         amounts |= _from_words(record.scene, " ".join(record.captions).lower())
     for label in dict.fromkeys([*record.complete, *record.labels] if is_boxed(record) else ()):
         count = record.labels.count(label)
