@@ -230,7 +230,7 @@ eval:
     - {exam: caption, sources: [ucm]}
     - {exam: classify, sources: [ucm]}
     - {exam: vqa, sources: [rsvqa-lr], only: &closed [presence, comp]}
-    - {exam: vqa, sources: [rsvqa-hr], only: *closed, per_image: 25}
+    - {exam: vqa, sources: [rsvqa-hr], only: *closed}
     - {exam: open, sources: [ucm], max_images: 40, ways: [grounded, untuned]}
     - {exam: plan, name: plan, sources: &flown [vhr10, hrplanes, ships, ssdd, hit-uav], max_images: 50, per_image: 1}
     - {exam: relate, name: relate, sources: &mixed [vhr10, hit-uav], max_images: 60}

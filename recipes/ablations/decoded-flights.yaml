@@ -1,10 +1,11 @@
-# The control for text-flights.yaml: flights from the trajectory decoder, at a small budget.
-sources: []
-build: {output: ../../runs/dataset}
+# The control for text-flights.yaml: flights from the trajectory decoder, at a laptop's budget.
+sources:
+  - {name: oil-tanks, path: ../../../shared/data/oil-tanks, modality: opt, samples: {plan: 20}}
+  - {name: aerial-cars, path: ../../../shared/data/aerial-cars, modality: opt, samples: {plan: 20}}
+build: {output: ../../runs/ablations/decoded-flights-dataset, splits: [train]}
 train:
   output: ../../runs/ablations/decoded-flights
-  workers: 2
   stages:
     flights:
-      {kind: language, modes: [grounded], tasks: [plan], steps: 450, batch: 32, lr: 2.0e-3,
-       warmup: 0.08, embeddings: false, trajectory_rate: 0.5}
+      {kind: language, embeddings: false, cache: true, steps: 80, batch: 4, lr: 4.0e-3, warmup: 0.08,
+       trajectory_rate: 0.25}

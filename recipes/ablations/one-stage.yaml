@@ -6,5 +6,5 @@ train:
   workers: 2
   stages:
     instruction:
-      {kind: language, modes: [paper], tasks: [caption, classify, detect, vqa, relate], steps: 450,
-       batch: 32, lr: 2.0e-3, warmup: 0.08, embeddings_rate: 0.02, balance: 1, max_tokens: 400}
+      {kind: language, modes: [paper], tasks: [caption, classify, detect, vqa, relate], steps: 300,
+       batch: 24, lr: 2.0e-3, warmup: 0.08, embeddings_rate: 0.04, balance: 0.5, max_tokens: 400}

@@ -66,7 +66,7 @@ class LanguageConfig(Strict):
     # Rows of the two linear heads on the pooled encoder features.
     scenes: list[tuple[Modality, str]] = []
     contents: list[str] = []
-    # The scenes that people wrote captions for. The others were taught one stock sentence.
+    # The scenes whose captions, by people, were also taught from the prompt's hints alone.
     captioned_scenes: list[str] = []
 
     @model_validator(mode="after")

@@ -25,8 +25,6 @@ _DETAIL_TOKENS = 110
 _CHIP_PX = 512
 # With no scene in its prompt the model guesses worse than the head does, however unsure that is.
 _LEAST_CHANCE = 0.25
-# People's captions vary, so greedy decoding would prefer the one sentence that a rule wrote.
-_NOT_STOCK = "start: TEXT\nTEXT: /[^<]+/ & ~/The optical[^<]*/"
 
 
 def caption(study: Study, detail: bool = False, region_px: Box | None = None) -> Answer:
@@ -84,8 +82,9 @@ class _Captioner:
         """The model's, corrected where the boxes deny it; if it cannot be, a plain one."""
         counts = self.objects.counts
         prompt = caption_prompt(self.scene, counts, self._where(self.objects))
-        grammar = _NOT_STOCK if self.scene in self.captioned else None
-        writing = self.study.write(prompt, self.sight, grammar=grammar, max_tokens=_CAPTION_TOKENS)
+        # For a scene that people captioned, the visual tokens add more mistakes than detail.
+        sight = None if self.scene in self.captioned else self.sight
+        writing = self.study.write(prompt, sight, max_tokens=_CAPTION_TOKENS)
         text = None if writing.truncated else corrected(writing.text, counts, self.checked)
         return sentence(text) if text else self._plain_sentence()
 

@@ -112,9 +112,11 @@ class Study:
             self._sights[region_px] = self.operations.see(self.scene, xyxy_px=region_px)
         return self._sights[region_px]
 
-    def write(self, prompt: str, sight: Sight, shown: bool = False, **options: Any) -> Writing:
+    def write(
+        self, prompt: str, sight: Sight | None, shown: bool = False, **options: Any
+    ) -> Writing:
         """A finished response. If `shown`, the listener reads it as it comes."""
-        writing, text = self.operations.write(prompt, [sight], **options), ""
+        writing, text = self.operations.write(prompt, [sight] if sight else [], **options), ""
         try:
             for piece in writing:
                 text += piece

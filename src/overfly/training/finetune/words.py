@@ -81,6 +81,10 @@ def learn_words(records: list[Record], job: Job) -> list[Outcome]:
     with suppress(StoppedError):
         train_language(stage, samples, model, run)
     model.save(job.checkpoint.folder, ["adapters", "trajectory"])
+    if any(record.captions for record in train):
+        # These captions were taught with their pictures.
+        job.checkpoint.config.language.captioned_scenes = []
+        job.checkpoint.save_config()
     return scorer.outcomes(before, scorer.score(job.checkpoint))
 
 
