@@ -214,3 +214,23 @@ def test_directions_are_only_those_said():
 )
 def test_what_a_route_overlooks_is_not_lost(text, route, meant):
     assert write_route(mended(parse_route(route), text)) == meant
+
+
+@pytest.mark.parametrize(
+    ("text", "route", "verb"),
+    [
+        ("which side is darker, the left or the right?", "relate #left | #right", "ask"),
+        ("where is the brightest part?", "find #largest", "ask"),
+        ("find the brightest ship", "find ship !brightest", "find"),
+        ("only the darker ones", "find !darker", "find"),
+        ("how far is the largest from the smallest?", "relate #largest | #smallest", "relate"),
+    ],
+)
+def test_questions_about_the_look_of_a_part_are_not_about_objects(text, route, verb):
+    assert mended(parse_route(route), text).verb == verb
+
+
+@pytest.mark.parametrize(("scene", "label"), [("forest", "Rural"), ("intersection", "urban")])
+def test_every_scene_speaks_for_its_setting(scene, label):
+    shares = label_shares(["Rural", "urban"], {scene: 0.9, "rural area": 0.06, "urban area": 0.04})
+    assert shares[label] > 0.9

@@ -156,3 +156,13 @@ def test_the_shipped_recipes_read():
     assert paper.model.backbone == "deepseek-vl2"
     assert {stage.kind for stage in paper.stages.values()} == {"language"}
     assert "detector" in bundled.stages
+
+
+@pytest.mark.parametrize(
+    "names", [("both-stages", "one-stage", "one-embedding"), ("decoded-flights", "text-flights")]
+)
+def test_the_arms_of_an_ablation_have_equal_budgets(names):
+    folder = Path(__file__).parents[2] / "recipes" / "ablations"
+    arms = [Recipe.read(folder / f"{name}.yaml").train for name in names]
+    assert len({sum(s.steps * s.batch for s in arm.stages.values()) for arm in arms}) == 1
+    assert len({arm.output for arm in arms}) == len(names)

@@ -37,10 +37,10 @@ _START = re.compile(
 
 def mended(request: Request, text: str) -> Request:
     """The request, with a start put right and whatever it overlooked as a qualifier."""
+    if request.verb in ("find", "compare", "relate") and _is_about_looks(request, text):
+        return Request("ask")
     if request.verb not in _CHOOSING or not request.queries:
         return request
-    if request.verb != "plan" and _is_about_looks(request, text):
-        return Request("ask")
     if request.verb == "plan" and (start := _START.search(text)):
         request = _starting_at(request, start[1])
     elif request.verb == "plan" and not request.start:
