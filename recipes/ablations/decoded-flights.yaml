@@ -9,3 +9,6 @@ train:
     flights:
       {kind: language, embeddings: false, cache: true, steps: 80, batch: 4, lr: 4.0e-3, warmup: 0.08,
        trajectory_rate: 0.25}
+eval:
+  output: ../../runs/ablations/decoded-flights-scores
+  rows: [{exam: plan, name: plan, sources: [oil-tanks, aerial-cars], max_images: 20, per_image: 1}]

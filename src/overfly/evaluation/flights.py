@@ -60,6 +60,13 @@ class Plan(Exam):
         zone_m = asked.get("zone_m")
         zones = [] if zone_m is None else [shapely.Point(zone_m[:2]).buffer(zone_m[2])]
         sight = agent.operations.see(scene)
+        reply: Reply = {}
+        if "stops_m" in asked and not agent.paper:
+            given = asked["stops_m"], tuple(asked["heights"].values()), asked["obstacle_m"]
+            for name in _DRAFTS if agent.operations.can_fly else ["text"]:
+                reply[name] = grounded_draft(agent.operations, sight, *given, name == "text")[:, :3]
+        if not (agent.paper or agent.operations.config.detector):
+            return reply
         answer = agent.plan(
             scene,
             asked["text"],
@@ -69,15 +76,11 @@ class Plan(Exam):
             see=lambda _: sight,
             **asked.get("heights", {}),
         )
-        reply = answer.to_json()
+        reply |= answer.to_json()
         if answer.plan and answer.plan.draft_m is not None:
             shift_m = np.append(start_m, 0)
             reply |= {"checked": answer.plan.path.xyz_m + shift_m}
             reply |= {"raw": answer.plan.draft_m[:, :3] + shift_m}
-        if "stops_m" in asked and not agent.paper:
-            given = asked["stops_m"], tuple(asked["heights"].values()), asked["obstacle_m"]
-            for name in _DRAFTS if agent.operations.can_fly else ["text"]:
-                reply[name] = grounded_draft(agent.operations, sight, *given, name == "text")[:, :3]
         return reply
 
     def guess(self, case: Case) -> Reply:

@@ -45,17 +45,18 @@ def read_views(
 
 
 class Heads:
-    """The linear heads on the pooled encoder output. Untrained, they say nothing."""
+    """The linear heads on the pooled encoder features. Untrained, they say nothing."""
 
     def __init__(self, checkpoint: Checkpoint) -> None:
         self._config = checkpoint.config.language
         self._weights = read_part(checkpoint.folder, "heads")
+        self._path = part_path(checkpoint.folder, "heads")
         sizes = {"scenes": len(self._config.scenes), "contents": len(self._config.contents)}
         rows = {
             f"{head}.{name}": n for head, n in sizes.items() if n for name in ("weight", "bias")
         }
         if self._weights and {name: len(array) for name, array in self._weights.items()} != rows:
-            raise misfit(part_path(checkpoint.folder, "heads"))
+            raise misfit(self._path)
 
     def scenes(self, pooled: Floats, modality: Modality) -> dict[str, float]:
         """The probability of each scene that was learnt in a modality."""
@@ -72,5 +73,7 @@ class Heads:
     def _logits(self, head: str, labels: list, pooled: Floats) -> list[tuple]:
         if f"{head}.weight" not in self._weights:
             return []
+        if self._weights[f"{head}.weight"].shape[1:] != pooled.shape:
+            raise misfit(self._path)
         logits = self._weights[f"{head}.weight"] @ pooled + self._weights[f"{head}.bias"]
         return list(zip(labels, logits.tolist(), strict=True))

@@ -69,7 +69,7 @@ def where_words(xyxy_px: Floats, size_px: tuple[float, float]) -> str:
     thirds = (boxes.centres(xyxy_px) / size_px * 3).astype(int).clip(0, 2)
     column, row = (np.bincount(axis, minlength=3) for axis in thirds.T)
     mostly = [counts.max() >= 0.8 * len(thirds) for counts in (column, row)]
-    if all(mostly):
+    if all(mostly) and (row.argmax() != 1 or column.argmax() == 1):
         direction = NINE_DIRECTIONS[row.argmax()][column.argmax()]
         return f"in the {direction}" + " part" * (direction in ("upper", "lower"))
     if mostly[0] and column.argmax() != 1:
