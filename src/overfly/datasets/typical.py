@@ -61,7 +61,7 @@ class Captions:
 
     def _vector(self, caption: str) -> Vector:
         """Rare phrases count for more, and phrases of each length alike."""
-        vector = {}
+        vector: Vector = {}
         for grams in _grams(caption):
             rarities = [math.log((self._images + 2) / (self._images_with[g] + 1)) for g in grams]
             length = math.hypot(*rarities)

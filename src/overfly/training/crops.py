@@ -153,7 +153,7 @@ def _cut(
         length_px = (anchor[2:] - anchor[:2]).max()
         if rng.random() < 0.15:
             zoom = np.clip(np.exp(rng.uniform(2.4, 5.4)) / length_px, max_zoom**-1.7, max_zoom**1.4)
-        zoom = max(zoom, min(1, 6 / length_px))
+        zoom = max(zoom, min(1, 8 / length_px))
         slack_px = np.maximum(pane_px.min() / zoom - length_px, 0) / 2
         centre_px = centres(anchor) + rng.uniform(-1, 1, 2) * slack_px
     exact = plain or rng.random() < 0.65
