@@ -89,7 +89,8 @@ def test_decoder_input_and_logits(name, prepare, model, expected, cases):
     batch = Batch.of([chat], model.backbone)._replace(label_positions=last)
     with hook:
         logits = model(batch, visual_tokens(model, views)).logits
-    assert_near(seen["inputs_embeds"][0, :: cases["strides"]["embeds"]], expected[f"{name}.embeds"])
+    embeds = seen["inputs_embeds"][0, : len(chat.ids) : cases["strides"]["embeds"]]
+    assert_near(embeds, expected[f"{name}.embeds"])
     assert_near(logits, expected[f"{name}.logits"])
 
 
