@@ -46,10 +46,12 @@ def bind(kind: Graph, source: Path, weights: Weights, target: Path, progress: Pr
 
 
 def _joined(build: Builder, linears: list[onnx.NodeProto], weights: Weights) -> onnx.NodeProto:
-    """The node that gives the outputs of several linear layers without a bias."""
+    """The node that gives the outputs of several linear layers that read one input."""
     x, name = linears[0].input[:2]
     matrices = [weights[node.input[1]] for node in linears]
     product = blockwise_linear(build, x, name, np.concatenate(matrices))
+    if biases := [weights[bias] for node in linears for bias in node.input[2:] if bias]:
+        product = build.node("Add", product, np.concatenate(biases))
     outputs = [node.output[0] for node in linears]
     if len(outputs) == 1:
         return onnx.helper.make_node("Identity", [product], outputs)
