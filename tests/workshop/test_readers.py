@@ -232,4 +232,6 @@ def test_real_words_in_their_original_layouts(data, tmp_path):
     asked, described = read(tmp_path / "rsvqa"), read(tmp_path / "ucm-captions")
     assert sum(len(record.questions) for record in asked) == len(questions)
     assert (asked[0].split, asked[0].questions[0].answer) == ("val", "rural")
+    named = read(tmp_path / "rsvqa", scene_by_answer={"Rural": "countryside"})
+    assert (asked[0].scene, named[0].scene) == (None, "countryside")
     assert described[0].captions[0] == "There is a piece of farmland ."

@@ -41,6 +41,8 @@ class Source(Strict):
     partial: list[str] = []
     # The scene of every image to which the labels give none.
     scene: str | None = None
+    # Answers to its questions that give an image's scene, and those scenes.
+    scene_by_answer: dict[str, str] = {}
     # The split of every image to which the labels give none. By default 80:10:10, by name.
     split: Split | None = None
     optional: bool = False
@@ -88,8 +90,9 @@ def to_record(entry: Entry, source: Source) -> Record:
     kept = [index for index, box in enumerate(boxes) if box and not skip[index]]
     rows = {index: row for row, index in enumerate(kept)}
     labels = ours(entry.marks[index].label for index in kept)
-    settings = (f"{q.answer} area" for q in entry.questions if q.answer in ("rural", "urban"))
-    scene = source.scene or next(settings, None) if entry.scene is None else ours([entry.scene])[0]
+    by_answer = {name_key(answer): scene for answer, scene in source.scene_by_answer.items()}
+    answered = filter(None, (by_answer.get(name_key(q.answer)) for q in entry.questions))
+    scene = next(answered, source.scene) if entry.scene is None else ours([entry.scene])[0]
     contains = None if entry.contains is None else list(dict.fromkeys(ours(entry.contains)))
     boxed = ours(name for name in entry.classes if name_key(name) not in ignored)
     complete = set(boxed) - (set(ours(source.partial)) - set(labels))
