@@ -21,8 +21,14 @@ def write_tiny_base(folder):
     widths = {"hidden_size": 128, "intermediate_size": 192, "num_attention_heads": 2}
     config.vision_config.update(widths | {"num_hidden_layers": 1, "image_size": 128})
     config.text_config.update(widths | {"num_hidden_layers": 2, "num_key_value_heads": 1})
+    # The default base has no such biases, so only this one would show that they were dropped.
+    config.text_config.attention_bias = True
     torch.manual_seed(0)
-    Idefics3ForConditionalGeneration(config).bfloat16().save_pretrained(folder)
+    base = Idefics3ForConditionalGeneration(config)
+    for name, parameter in base.model.text_model.named_parameters():
+        if name.endswith("bias"):
+            torch.nn.init.normal_(parameter, std=0.1)
+    base.bfloat16().save_pretrained(folder)
     shutil.copy(real / "tokenizer.json", folder)
     return LanguageConfig(base=str(folder), scenes=SCENES, contents=["ship"])
 
