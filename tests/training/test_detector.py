@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from overfly.core.boxes import iou
 from overfly.engines.dense import find_peaks
 from overfly.training import crops
-from overfly.training.calibrate import pick_threshold
+from overfly.training.calibrate import pick_threshold, quiet_threshold
 from overfly.training.detector_loss import IGNORED, dense_losses
 
 BOX = 150, 100, 210, 130
@@ -67,3 +67,9 @@ def test_the_threshold_falls_between_hits_and_false_alarms():
     outcome = np.array([0.9, 0.6, 0.3, 0.2]), np.array([True, True, False, False]), 2
     assert pick_threshold([outcome], 0.1) == pytest.approx(0.45, abs=0.02)
     assert pick_threshold([], 0.1) == 0.1
+
+
+@pytest.mark.parametrize(("rate", "threshold"), [(0, 0.7), (0.1, 0.46), (0.2, 0.31), (1, 0.15)])
+def test_a_threshold_rises_until_empty_images_are_quiet_enough(rate, threshold):
+    false_scores = [np.array([0.9, 0.305]), np.array([0.455]), *[np.zeros(0)] * 8]
+    assert quiet_threshold(false_scores, rate) == threshold

@@ -4,10 +4,11 @@ import logging
 import random
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import Literal
 
 import numpy as np
-from pydantic import PositiveInt
+from pydantic import NonNegativeFloat, PositiveInt
 
 from overfly.core.arrays import Floats, Mask, Pixels
 from overfly.core.boxes import areas, intersections, iou, sizes
@@ -40,7 +41,9 @@ class CalibrateStage(Strict):
     coarsest_m: dict[str, float] = {}
     # No threshold goes below this, however few false alarms a small split shows.
     least_score: float = 0
-    # Validation images per source, at most.
+    # By source, the most false boxes of one class for each of its images that hold nothing.
+    false_alarms: dict[str, NonNegativeFloat] = {}
+    # Validation images per source, at most; and as many empty ones, for `false_alarms`.
     max_images: PositiveInt = 150
     # A class with fewer training boxes in a modality is not supported there.
     min_boxes: PositiveInt = 1
@@ -72,12 +75,22 @@ def calibrate(
         crops = _crops([record for record in train if record.modality == modality])
         path = checkpoint.folder / f"{stage.network}-{modality}.onnx"
         export_detector(detector, modality, crops, path)
-    outcomes = _outcomes(_thinned(records, stage.max_images), checkpoint, config, fresh, progress)
+    held_out = _by_source((r for r in records if r.split == "val"), stage.max_images)
+    outcomes = _outcomes([*chain(*held_out)], checkpoint, config, fresh, progress)
+    quiet = _quiet_scores(stage, records, checkpoint, config, fresh, progress)
     for entry in fresh:
-        picked = pick_threshold(outcomes[entry.label, entry.modality], entry.min_score)
-        entry.min_score = max(picked, stage.least_score)
+        key = entry.label, entry.modality
+        picked = pick_threshold(outcomes[key], entry.min_score)
+        entry.min_score = max(picked, stage.least_score, *quiet[key])
         log.info("%s (%s): threshold %.2f", entry.label, entry.modality, entry.min_score)
     checkpoint.save_config()
+
+
+def quiet_threshold(false_scores: Sequence[Floats], rate: float) -> float:
+    """From the scores in each empty image: the lowest threshold that keeps to a rate."""
+    alarms = (np.concatenate(false_scores) >= _THRESHOLDS[:, None]).sum(axis=1)
+    quiet = _THRESHOLDS[alarms <= rate * len(false_scores)]
+    return round(float(quiet.min(initial=_THRESHOLDS[-1])), 2)
 
 
 def pick_threshold(outcomes: Sequence[tuple[Floats, Mask, int]], default: float) -> float:
@@ -132,13 +145,32 @@ def _crops(records: Sequence[Record]) -> list[Pixels]:
     return crops
 
 
-def _thinned(records: Sequence[Record], most: int) -> list[Record]:
+def _by_source(records: Iterable[Record], most: int) -> list[list[Record]]:
     sources = defaultdict(list)
     for record in records:
-        if record.split == "val":
-            sources[record.source].append(record)
+        sources[record.source].append(record)
     rng = random.Random(0)
-    return [one for own in sources.values() for one in rng.sample(own, min(most, len(own)))]
+    return [rng.sample(own, min(most, len(own))) for own in sources.values()]
+
+
+def _quiet_scores(
+    stage: CalibrateStage,
+    records: Sequence[Record],
+    checkpoint: Checkpoint,
+    config: DetectorConfig,
+    entries: Sequence[Support],
+    progress: Progress,
+) -> dict[tuple[str, Modality], list[float]]:
+    """The threshold that each source asks for. `val` has too few empty images, so `train` helps."""
+    empty = (
+        r for r in records if r.source in stage.false_alarms and r.split != "test" and not r.labels
+    )
+    scores = defaultdict(list)
+    for own in _by_source(empty, stage.max_images):
+        rate = stage.false_alarms[own[0].source]
+        for key, outcomes in _outcomes(own, checkpoint, config, entries, progress).items():
+            scores[key].append(quiet_threshold([found for found, _, _ in outcomes], rate))
+    return scores
 
 
 def _outcomes(
