@@ -8,8 +8,8 @@ sources:
     scene: ship
     samples: &sea
       {caption: 3, classify: 1, detect-paper: 24, caption-paper: 4, classify-paper: 2, vqa-paper: 1,
-       relate-paper: 6, decompose-paper: 5, dialogue-paper: 1, plan: 8, plan-text: 0.8,
-       plan-paper: 3, decide: 3}
+       relate-paper: 6, decompose-paper: 8, dialogue-paper: 1, plan: 8, plan-text: 0.8,
+       plan-paper: 6, decide: 3}
   - name: s1-land
     path: ../../shared/data/s1-land
     modality: sar
@@ -32,7 +32,7 @@ sources:
     samples:
       {caption: 2, classify: 0.5, relate: 1, detect-paper: 5, caption-paper: 2, classify-paper: 0.5,
        vqa-paper: 0.5, relate-paper: 4, decompose-paper: 1.5, dialogue-paper: 0.3, plan: 5,
-       plan-text: 0.4, plan-paper: 1.2, decide: 1}
+       plan-text: 0.4, plan-paper: 2, decide: 1}
   - name: isdd
     path: ../../shared/data/isdd
     modality: ir
@@ -47,7 +47,7 @@ sources:
     partial: [vehicle]
     samples:
       {relate: 3, detect-paper: 48, caption-paper: 2, vqa-paper: 3, relate-paper: 32,
-       decompose-paper: 20, plan: 24, plan-text: 2, plan-paper: 10, decide: 8}
+       decompose-paper: 28, plan: 24, plan-text: 2, plan-paper: 16, decide: 8}
   - name: hrplanes
     path: ../../shared/data/hrplanes
     modality: opt
@@ -55,7 +55,7 @@ sources:
     absent: [ship, harbor, baseball diamond, tennis court, basketball court, ground track field]
     samples: &boxes
       {detect-paper: 16, caption-paper: 1, vqa-paper: 1, relate-paper: 3, decompose-paper: 3,
-       plan: 10, plan-text: 1, plan-paper: 4, decide: 3}
+       plan: 10, plan-text: 1, plan-paper: 7, decide: 3}
   - name: ships
     path: ../../shared/data/ships
     modality: opt
@@ -110,16 +110,19 @@ sources:
   - name: rsvqa-lr
     path: ../../shared/data/rsvqa-lr
     modality: opt
+    scene_by_answer: {rural: rural area, urban: urban area}
     samples: {vqa: 9, vqa-paper: 2, caption: 4, classify: 4, classify-paper: 4}
   - {name: rsvqa-hr, path: ../../shared/data/rsvqa-hr, modality: opt}
 
-  - {name: isaid, path: ../data/isaid, optional: true, modality: opt, ignore: [harbor]}
+  - {name: isaid, path: ../data/isaid, optional: true, modality: opt, ignore: [harbor],
+     samples: &more-boxes {detect-paper: 1.5, decompose-paper: 0.7, plan-paper: 1.5}}
   - {name: sen2ships, path: ../data/sen2ships, optional: true, modality: opt, resolution_m: 10,
      absent: [vehicle, tennis court, basketball court]}
   - {name: planet-ships, path: ../data/planet-ships, optional: true, modality: opt,
      resolution_m: 3, absent: [vehicle]}
   - {name: kaggle-ships, path: ../data/kaggle-ships, optional: true, modality: opt, absent: *inland}
-  - {name: ships-more, path: ../data/ships-more, optional: true, modality: opt, absent: *inland}
+  - {name: ships-more, path: ../data/ships-more, optional: true, modality: opt, absent: *inland,
+     samples: *more-boxes}
   - {name: oil-tanks-more, path: ../data/oil-tanks-more, optional: true, modality: opt,
      absent: *inland}
   - {name: psu-cars, path: ../data/psu-cars, optional: true, modality: opt,
@@ -169,7 +172,7 @@ train:
       views:
         {ucm: 8, resisc12: 3, aid: 3, rsscn7: 3, resisc12-more: 3, rsvqa-lr: 8, ssdd: 2,
          hrsid: 6, s1-land: 12, s1-land-whole: 12, sar-aircraft: 5, hit-uav: 0.5, isdd: 1}
-    instruction:
+    instruction: &instruction
       kind: language
       embeddings: false
       cache: true
@@ -181,6 +184,7 @@ train:
       trajectory_rate: 0.25
       balance: 0.6
       max_tokens: 720
+    more-instruction: {<<: *instruction, steps: 420, lr: 3.0e-3, trajectory_rate: 0.1}
     detector:
       kind: detector
       steps: 18500
@@ -198,6 +202,7 @@ train:
       kind: calibrate
       max_images: 100
       least_score: 0.3
+      false_alarms: {s1-land: 0.05, ships: 0.05, ships-more: 0.05}
       length_m:
         {airplane: [5, 90], baseball diamond: [18, 160], basketball court: [14, 50],
          bicycle: [0.8, 2.5], bridge: [12, 3000], ground track field: [70, 300],

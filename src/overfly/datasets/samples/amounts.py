@@ -17,6 +17,7 @@ _COUNT_QUESTION = re.compile(
     r"(?:How many|What is the (?:number|amount) of) ([a-z ]+?)s(?: are there)?(?: in the image)?\?"
 )
 _HOUSING = ("dense residential", "medium residential", "mobile home park")
+_BY_STREETS = ("buildings", "intersection", "tennis court", "golf course")
 _HOMES = ("building", "house", "residential building")
 _OFTEN_ASKED = ("building", "road", "water area", "residential building", "commercial building")
 _ODD_KINDS = ("square", "circular")
@@ -52,6 +53,9 @@ _RARE = (
     "hospital", "nature reserve", "quarry", "stadium", "railway", "dam", "lighthouse", "glacier",
     "construction area", "playground", "school", "volcano", "wind turbine", "orchard",
     "vineyard", "industrial area", "port", "prison", "landfill", "salt marsh", "camp site",
+    "market", "museum", "library", "zoo", "monument", "town hall", "fire station", "power plant",
+    "pedestrian zone", "castle", "basin", "reservoir", "canal", "warehouse yard", "bus depot",
+    "garden plot", "greenhouse", "sports centre", "fairground", "retail area", "brownfield",
 )  # fmt: skip
 
 
@@ -117,6 +121,7 @@ def _from_words(scene: str, captions: str) -> Amounts:
     amounts: Amounts = {name: _FEW if name == scene else _NONE for name in _BY_SCENE}
     amounts |= dict.fromkeys(other_names(scene)[:1] if scene in _BY_SCENE else (), _FEW)
     text = f"{scene} {captions}"
+    amounts |= {"commercial building": _SOME} if scene == "commercial area" else {}
     named = (name for name in (*_IN_CAPTIONS, *_BY_SCENE) if re.search(rf"\b{name}s?\b", text))
     return amounts | {name: _SOME for name in named if name != scene or name not in _BY_SCENE}
 
@@ -137,5 +142,6 @@ def _from_contents(contains: set[str], scene: str) -> Amounts:
         amounts |= dict.fromkeys(homes, amounts["building"]) | {"commercial building": _NONE}
     else:
         del amounts["house"]
-        amounts |= {"commercial building": _SOME} if scene == "buildings" else {}
+        # The use of a building does not show from above, and most that stand by streets are homes.
+        amounts |= {"residential building": _SOME} if scene in _BY_STREETS else {}
     return amounts
