@@ -229,7 +229,7 @@ eval:
     - {exam: blank}
     - {exam: robust, sources: [ssdd], max_images: 80}
     - {exam: robust, sources: [hit-uav], max_images: 60, changes: &ir [half, double, black-hot, turned]}
-    - {exam: robust, sources: [isdd], max_images: 60, changes: *ir}
+    - {exam: robust, sources: [isdd], changes: *ir}
     - {exam: robust, sources: [vhr10], max_images: 50, changes: [half, double, grey, turned]}
     - {exam: route}
     - {exam: caption, sources: [ucm]}
