@@ -8,7 +8,7 @@ from overfly.core.modality import MODALITY_NAMES
 from overfly.core.words import NUMBER_WORDS, listed, plural, sentence, with_article
 from overfly.datasets.record import Record
 from overfly.datasets.sample import Sample
-from overfly.datasets.samples.framing import Framed, frame, framings, is_boxed
+from overfly.datasets.samples.framing import Framed, any_framing, frame, is_boxed
 from overfly.datasets.samples.hints import at_times_unseen, scene_hint
 from overfly.datasets.samples.phrasebook import draw
 from overfly.dialect.perception import CAPTION_PROMPT
@@ -29,7 +29,7 @@ _SCENE_WORDS = {
 
 def make(record: Record, rng: random.Random) -> Iterator[Sample]:
     """A caption that agrees with the evidence in its prompt."""
-    framed = rng.choice(framings(record))
+    framed = any_framing(record, rng)
     scene = scene_hint(record, rng, missing=0.12, wrong=0.04)
     counts, where = framed.objects.counts, _where(framed, rng)
     if record.captions and not record.labels:
@@ -56,7 +56,7 @@ def make(record: Record, rng: random.Random) -> Iterator[Sample]:
 def make_paper(record: Record, rng: random.Random) -> Iterator[Sample]:
     """A caption from the picture alone."""
     if record.captions or is_boxed(record) or (record.scene and record.modality != "opt"):
-        framed = rng.choice(framings(record, crops=not record.captions))
+        framed = any_framing(record, rng, crops=not record.captions)
         turn = caption_turn(framed, rng)
         yield framed.sample("caption", "paper", [turn], "people" if record.captions else "rule")
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from overfly.datasets.record import Record
 from overfly.datasets.sample import Sample
-from overfly.datasets.samples.framing import framings
+from overfly.datasets.samples.framing import any_framing
 from overfly.datasets.samples.hints import other_scene, scene_hint
 from overfly.datasets.samples.phrasebook import draw
 from overfly.dialect.perception import CLASSIFY_PROMPT, write_short
@@ -31,14 +31,14 @@ def make(record: Record, rng: random.Random) -> Iterator[Sample]:
     hint = scene_hint(record, rng, missing=0.35, wrong=0.25)
     if len(labels) > 1:
         turn = choice_prompt(rng.sample(sorted(labels), len(labels)), hint), right
-        framed = rng.choice(framings(record, crops=False))
+        framed = any_framing(record, rng, crops=False)
         yield framed.sample("classify", "grounded", [turn], "people")
 
 
 def make_paper(record: Record, rng: random.Random) -> Iterator[Sample]:
     """The scene's name."""
     if record.scene:
-        framed = rng.choice(framings(record, crops=False))
+        framed = any_framing(record, rng, crops=False)
         turn = CLASSIFY_PROMPT, write_short(record.scene)
         yield framed.sample("classify", "paper", [turn], "people")
 

@@ -61,7 +61,17 @@ def is_boxed(record: Record) -> bool:
     return bool(record.labels or (record.complete and not described))
 
 
-def framings(record: Record, crops: bool = True) -> list[Framed]:
+def framings(record: Record) -> list[Framed]:
+    """Every view of a record."""
+    return [frame(record, *view) for view in _views(record, crops=True)]
+
+
+def any_framing(record: Record, rng: random.Random, crops: bool = True) -> Framed:
+    """One of a record's views, at random."""
+    return frame(record, *rng.choice(_views(record, crops)))
+
+
+def _views(record: Record, crops: bool) -> list[tuple[Box | None, int]]:
     """The whole image, turned copies, and crops around objects. Richer labels get more."""
     rng = random.Random(record.image.name)
     mixed = len(record.complete) > 8 and len(record.labels) > 0
@@ -69,7 +79,7 @@ def framings(record: Record, crops: bool = True) -> list[Framed]:
     views: list[tuple[Box | None, int]] = [(None, turn) for turn in (0, *turns)]
     if crops and record.labels:
         views += [(_crop(record, rng), rng.randrange(8)) for _ in range(12 if mixed else 5)]
-    return [frame(record, crop, turn) for crop, turn in views]
+    return views
 
 
 def frame(record: Record, crop_px: Box | None = None, turn: int = 0) -> Framed:

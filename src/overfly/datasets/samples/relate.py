@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from overfly.datasets.record import Record
 from overfly.datasets.sample import Sample
-from overfly.datasets.samples.framing import Framed, frame, framings
+from overfly.datasets.samples.framing import Framed, any_framing, frame
 from overfly.dialect.reasoning import Relation, relation_prompt, write_relation
 from overfly.tasks.prompts import contact_prompt
 from overfly.tasks.relations import IN_CONTACT, relation_of, relations_among
@@ -44,7 +44,7 @@ def make_paper(record: Record, rng: random.Random) -> Iterator[Sample]:
 
 def framed_for_relations(record: Record, rng: random.Random) -> Framed:
     """People's relations may name a side, so their image is never turned."""
-    return frame(record) if record.relations else rng.choice(framings(record))
+    return frame(record) if record.relations else any_framing(record, rng)
 
 
 def relations_in(framed: Framed, rows: list[int]) -> list[Triple]:

@@ -8,7 +8,7 @@ from typing import Literal
 from overfly.datasets.record import Question, Record
 from overfly.datasets.sample import Sample
 from overfly.datasets.samples.amounts import Amounts, draw_thing, known_amounts, same_thing
-from overfly.datasets.samples.framing import frame, framings
+from overfly.datasets.samples.framing import any_framing, frame
 from overfly.datasets.samples.hints import at_times_unseen, contents_hint, scene_hint
 from overfly.datasets.samples.phrasebook import draw
 from overfly.dialect.perception import question_prompt, write_short
@@ -44,7 +44,7 @@ def _samples(
     for start in range(0, len(questions), _QUESTIONS_PER_SAMPLE):
         batch = questions[start : start + _QUESTIONS_PER_SAMPLE]
         sided = any(_SIDES.search(question.question) for question in batch)
-        framed = frame(record) if sided else rng.choice(framings(record, crops=False))
+        framed = frame(record) if sided else any_framing(record, rng, crops=False)
         scene = scene_hint(record, rng, missing=0.15, wrong=0.05)
         contents = contents_hint(record, rng)
         turns = []
