@@ -150,6 +150,21 @@ def test_a_fault_in_a_recipe_is_named(write_recipe, stage, message):
         Recipe.read(write_recipe("bad", tune=stage))
 
 
+@pytest.mark.parametrize(
+    "stage",
+    [
+        {"kind": "detector", "steps": 1, "batch": 1, "lr": 1, "weights": {"opt": 1, "SAR": 1}},
+        {"kind": "heads", "views": {"SAR": 1}},
+        {"kind": "calibrate", "false_alarms": {"SAR": 0.1}},
+    ],
+)
+def test_a_misspelt_source_stops_the_run_before_its_first_stage(write_recipe, stage):
+    recipe = Recipe.read(write_recipe("misspelt", first=STAGE, second=stage))
+    with pytest.raises(InputError, match=r"'second' has 'SAR'.*opt, sar"):
+        train(recipe)
+    assert not recipe.train.output.exists()
+
+
 def test_the_shipped_recipes_read():
     folder = Path(__file__).parents[2] / "recipes"
     paper, bundled = (Recipe.read(folder / f"{name}.yaml").train for name in ("paper", "bundled"))

@@ -41,6 +41,7 @@ def train(recipe: Recipe, only: Sequence[str] = (), progress: Progress = silent)
     for name in set(only) - settings.stages.keys():
         raise InputError(f"The recipe has no stage {name!r}. It has {', '.join(settings.stages)}.")
     dataset = Dataset.open(recipe.build.output)
+    _check_sources(settings, recipe, dataset)
     accelerator = new_accelerator(settings.precision)
     with accelerator.main_process_first():
         checkpoint = start_checkpoint(settings.output, settings.start, settings.model)
@@ -107,6 +108,19 @@ def load_model(checkpoint: Checkpoint, run: Run, trained: bool = True) -> Vision
         if not part_path(checkpoint.folder, "adapters").exists():
             model.seed_special_rows()
     return model
+
+
+def _check_sources(settings: TrainSettings, recipe: Recipe, dataset: Dataset) -> None:
+    """An optional source may be missing from the dataset, and a built one from the recipe."""
+    known = {source.name for source in recipe.sources}
+    known |= {shard.source for shard in dataset.manifest.shards if shard.records}
+    for name, stage in settings.stages.items():
+        for key in ("weights", "views", "false_alarms"):
+            if unknown := sorted(getattr(stage, key, {}).keys() - known):
+                raise InputError(
+                    f"The stage {name!r} has {unknown[0]!r} in `{key}`, which is no source. "
+                    f"The sources are {', '.join(sorted(known))}."
+                )
 
 
 def _is_done(state: Path, stage: Stage) -> bool:
