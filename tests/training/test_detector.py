@@ -7,9 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from overfly.core.boxes import iou
+from overfly.datasets.record import Record
 from overfly.engines.dense import find_peaks
 from overfly.training import crops
-from overfly.training.calibrate import pick_threshold, quiet_threshold
+from overfly.training.calibrate import CalibrateStage, empty_images, pick_threshold, quiet_threshold
 from overfly.training.detector_loss import IGNORED, dense_losses
 
 BOX = 150, 100, 210, 130
@@ -73,3 +74,17 @@ def test_the_threshold_falls_between_hits_and_false_alarms():
 def test_a_threshold_rises_until_empty_images_are_quiet_enough(rate, threshold):
     false_scores = [np.array([0.9, 0.305]), np.array([0.455]), *[np.zeros(0)] * 8]
     assert quiet_threshold(false_scores, rate) == threshold
+
+
+def test_false_alarms_are_counted_on_empty_images_of_named_sources_and_never_on_test():
+    records = [
+        Record.model_construct(source=source, split=split, labels=labels)
+        for source in ("sea", "land")
+        for split in ("train", "val", "test")
+        for labels in ([], ["ship"])
+    ]
+    (chosen,) = empty_images(CalibrateStage(false_alarms={"sea": 0.1}), records)
+    assert sorted((r.source, r.split, r.labels) for r in chosen) == [
+        ("sea", "train", []),
+        ("sea", "val", []),
+    ]

@@ -5,6 +5,7 @@ import random
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import chain
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
@@ -28,6 +29,8 @@ log = logging.getLogger(__name__)
 _CROPS, _CROP_PX = 48, 256
 _THRESHOLDS = np.arange(0.15, 0.71, 0.01)
 Range = tuple[float, float]
+# For one class in one image: the scores of what was found, which were hits, and the true count.
+Outcome = tuple[Floats, Mask, int]
 
 
 class CalibrateStage(Strict):
@@ -75,15 +78,30 @@ def calibrate(
         crops = _crops([record for record in train if record.modality == modality])
         path = checkpoint.folder / f"{stage.network}-{modality}.onnx"
         export_detector(detector, modality, crops, path)
-    held_out = _by_source((r for r in records if r.split == "val"), stage.max_images)
-    outcomes = _outcomes([*chain(*held_out)], checkpoint, config, fresh, progress)
-    quiet = _quiet_scores(stage, records, checkpoint, config, fresh, progress)
+    held_out = [*chain(*_by_source((r for r in records if r.split == "val"), stage.max_images))]
+    empty = empty_images(stage, records)
+    outcomes = _outcomes([*held_out, *chain(*empty)], checkpoint, config, fresh, progress)
+
+    def of(some: Sequence[Record], entry: Support) -> list[Outcome]:
+        keys = ((r.source, r.image, entry.label) for r in some if r.modality == entry.modality)
+        return [outcomes[key] for key in keys if key in outcomes]
+
     for entry in fresh:
-        key = entry.label, entry.modality
-        picked = pick_threshold(outcomes[key], entry.min_score)
-        entry.min_score = max(picked, stage.least_score, *quiet[key])
+        quiet = [
+            quiet_threshold([scores for scores, _, _ in found], stage.false_alarms[own[0].source])
+            for own in empty
+            if (found := of(own, entry))
+        ]
+        picked = pick_threshold(of(held_out, entry), entry.min_score)
+        entry.min_score = max(picked, stage.least_score, *quiet)
         log.info("%s (%s): threshold %.2f", entry.label, entry.modality, entry.min_score)
     checkpoint.save_config()
+
+
+def empty_images(stage: CalibrateStage, records: Iterable[Record]) -> list[list[Record]]:
+    """Those of each source in `false_alarms`. `val` has too few, so `train` helps."""
+    named = (r for r in records if r.source in stage.false_alarms and r.split != "test")
+    return _by_source((record for record in named if not record.labels), stage.max_images)
 
 
 def quiet_threshold(false_scores: Sequence[Floats], rate: float) -> float:
@@ -93,8 +111,8 @@ def quiet_threshold(false_scores: Sequence[Floats], rate: float) -> float:
     return round(float(quiet.min(initial=_THRESHOLDS[-1])), 2)
 
 
-def pick_threshold(outcomes: Sequence[tuple[Floats, Mask, int]], default: float) -> float:
-    """From each image's scores, hits and true count: the middle of the scores of near-best F1.
+def pick_threshold(outcomes: Sequence[Outcome], default: float) -> float:
+    """The middle of the scores of near-best F1.
 
     The very best one is mostly noise on a small split.
     """
@@ -153,51 +171,33 @@ def _by_source(records: Iterable[Record], most: int) -> list[list[Record]]:
     return [rng.sample(own, min(most, len(own))) for own in sources.values()]
 
 
-def _quiet_scores(
-    stage: CalibrateStage,
-    records: Sequence[Record],
-    checkpoint: Checkpoint,
-    config: DetectorConfig,
-    entries: Sequence[Support],
-    progress: Progress,
-) -> dict[tuple[str, Modality], list[float]]:
-    """The threshold that each source asks for. `val` has too few empty images, so `train` helps."""
-    empty = (
-        r for r in records if r.source in stage.false_alarms and r.split != "test" and not r.labels
-    )
-    scores = defaultdict(list)
-    for own in _by_source(empty, stage.max_images):
-        rate = stage.false_alarms[own[0].source]
-        for key, outcomes in _outcomes(own, checkpoint, config, entries, progress).items():
-            scores[key].append(quiet_threshold([found for found, _, _ in outcomes], rate))
-    return scores
-
-
 def _outcomes(
     records: Sequence[Record],
     checkpoint: Checkpoint,
     config: DetectorConfig,
     entries: Sequence[Support],
     progress: Progress,
-) -> dict[tuple[str, Modality], list[tuple[Floats, Mask, int]]]:
+) -> dict[tuple[str, Path, str], Outcome]:
+    """By source, image and class, wherever the class is labelled completely."""
     # Late, so that a machine that only trains needs no GDAL.
     from overfly.imagery.scene import Scene
     from overfly.inference.find import find
 
-    engine, outcomes = OnnxDetector(checkpoint), defaultdict(list)
-    for done, record in enumerate(records):
-        progress("Choosing thresholds", done, len(records))
+    engine, outcomes = OnnxDetector(checkpoint), {}
+    distinct = {(record.source, record.image): record for record in records}
+    for done, record in enumerate(distinct.values()):
+        progress("Choosing thresholds", done, len(distinct))
         labels = [e.label for e in entries if e.modality == record.modality]
         if labels := [label for label in labels if label in record.complete]:
             scene = Scene.open(record.image, record.modality)
             found = find(scene, engine, config, classes=labels, min_score=_THRESHOLDS[0])
             for label in labels:
                 outcome = _match(found[found.labels == label], record, label)
-                outcomes[label, record.modality].append(outcome)
+                outcomes[record.source, record.image, label] = outcome
     return outcomes
 
 
-def _match(found: Detections, record: Record, label: str) -> tuple[Floats, Mask, int]:
+def _match(found: Detections, record: Record, label: str) -> Outcome:
     """Best first, each true box once, at an IoU of a half."""
     truth = np.reshape(record.xyxy_px, (-1, 4))[[own == label for own in record.labels]]
     overlaps = iou(found.xyxy_px[:, None], truth)
