@@ -236,7 +236,8 @@ eval:
     - {exam: classify, sources: [ucm]}
     - {exam: vqa, sources: [rsvqa-lr], only: &closed [presence, comp]}
     - {exam: vqa, sources: [rsvqa-hr], only: *closed}
-    - {exam: open, sources: [ucm], max_images: 40, ways: [grounded, untuned]}
+    - {exam: open, sources: [ucm], max_images: 40, ways: &base [grounded, untuned]}
+    - {exam: open, name: weather, sources: [ucm], only: [weather], max_images: 120, ways: *base}
     - {exam: plan, name: plan, sources: &flown [vhr10, hrplanes, ships, ssdd, hit-uav], max_images: 50, per_image: 1}
     - {exam: relate, name: relate, sources: &mixed [vhr10, hit-uav], max_images: 60}
     - {exam: decompose, name: decompose, sources: [vhr10, hit-uav, ssdd], max_images: 50}
@@ -259,3 +260,7 @@ eval:
     - {exam: decompose, name: paper/decompose, sources: [vhr10, ssdd], max_images: 30, ways: *controls}
     - {exam: plan, name: paper/plan, sources: *flown, max_images: 20, per_image: 1, ways: *controls}
     - {exam: decide, name: paper/decide, sources: *flown, max_images: 20, per_image: 1, ways: *controls}
+    # Where those few cannot tell the right image from the wrong one. The untuned base is too slow.
+    - {exam: vqa, name: wide/vqa, sources: [rsvqa-lr], only: *closed, ways: &swap [paper, wrong-image]}
+    - {exam: decompose, name: wide/decompose, sources: [vhr10, ssdd], max_images: 120, ways: *swap}
+    - {exam: plan, name: wide/plan, sources: *flown, max_images: 100, per_image: 1, ways: *swap}
