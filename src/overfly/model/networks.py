@@ -8,7 +8,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 # The heads read the encoder at so many depths: its last layer alone has lost much of the texture.
-POOLED_DEPTHS = 4
+_POOLED_DEPTHS = 4
+# At each depth, each channel's mean over the patches and its spread.
+POOLED_PER_CHANNEL = 2 * _POOLED_DEPTHS
 
 
 class Networks(nn.Module, ABC):
@@ -26,13 +28,16 @@ class Networks(nn.Module, ABC):
 
     def encode(self, patches: Tensor) -> tuple[Tensor, Tensor]:
         """From (views, patches, width) embeddings: the encoder's output, and pooled features."""
-        hidden, layers, means = patches + self.positions.weight, self.encoder.layers, []
-        taps = [(len(layers) * n - 1) // POOLED_DEPTHS for n in range(1, POOLED_DEPTHS + 1)]
+        hidden, layers = patches + self.positions.weight, self.encoder.layers
+        taps = [(len(layers) * n - 1) // _POOLED_DEPTHS for n in range(1, _POOLED_DEPTHS + 1)]
+        means, spreads = [], []
         for depth, layer in enumerate(layers):
             hidden = layer(hidden, None)
             for _ in range(taps.count(depth)):
-                means.append(functional.layer_norm(hidden, hidden.shape[-1:]).float().mean(1))
-        return self.norm(hidden), torch.cat(means, dim=1)
+                normed = functional.layer_norm(hidden, hidden.shape[-1:]).float()
+                means.append(normed.mean(1))
+                spreads.append((normed - means[-1][:, None]).square().mean(1).sqrt())
+        return self.norm(hidden), torch.cat(means + spreads, dim=1)
 
     @abstractmethod
     def project(self, features: Tensor) -> Tensor:

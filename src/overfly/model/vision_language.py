@@ -16,7 +16,7 @@ from overfly.core.files import atomic_path
 from overfly.core.modality import MODALITIES, Modality
 from overfly.model.backbone import open_backbone
 from overfly.model.batch import Batch
-from overfly.model.networks import POOLED_DEPTHS
+from overfly.model.networks import POOLED_PER_CHANNEL
 from overfly.model.parts import PARTS, Part, misfit, part_path, read_part
 from overfly.model.trajectory import TrajectoryDecoder
 
@@ -43,7 +43,7 @@ class VisionLanguageModel(nn.Module):
         names = ["shared"] if config.shared_embedding else MODALITIES
         self.embeddings = nn.ModuleDict({name: copy.deepcopy(patches) for name in names})
         sizes = {"scenes": len(config.scenes), "contents": len(config.contents)}
-        pooled_size = patches.out_channels * POOLED_DEPTHS
+        pooled_size = patches.out_channels * POOLED_PER_CHANNEL
         self.heads = nn.ModuleDict(
             {name: nn.Linear(pooled_size, size) for name, size in sizes.items() if size}
         )

@@ -24,6 +24,10 @@ log = logging.getLogger(__name__)
 # What `finetune` needs to add scenes without forgetting these, when their images are not at hand.
 MEANS_FILE = "scene-means.safetensors"
 _PENALTIES = (1e-2, 3e-3, 1e-3, 3e-4, 1e-4)
+# Scenes overlap, so this share of each target is spread over all. That flattens the head's
+# probabilities, and a factor on its logits makes them true again.
+_SMOOTHING = 0.2
+_SHARPENINGS = (1, 1.5, 2, 2.5, 3)
 _MIN_CROP_PX = 48
 
 # The mean loss of some rows' logits.
@@ -57,14 +61,14 @@ def train_heads(
         targets, foreign = _scene_targets(own, config.scenes)
         train = [index for index, record in enumerate(own) if record.split == "train"]
         means = _means(features[rows][train], targets[train], len(config.scenes))
-        loss = partial(_scene_loss, targets, foreign)
-        model.heads["scenes"] = _fit(features[rows], own, len(config.scenes), loss)
+        loss, judge = (partial(_scene_loss, targets, foreign, s) for s in (_SMOOTHING, 0))
+        model.heads["scenes"] = _fit(features[rows], own, len(config.scenes), loss, judge)
     if config.contents:
         rows = [i for i, r in enumerate(shown) if r.contains is not None]
         own = [shown[row] for row in rows]
         present = np.array([np.isin(config.contents, r.contains or []) for r in own])
         loss = partial(_contents_loss, torch.tensor(present).to(features))
-        model.heads["contents"] = _fit(features[rows], own, len(config.contents), loss)
+        model.heads["contents"] = _fit(features[rows], own, len(config.contents), loss, loss)
     return means
 
 
@@ -118,16 +122,23 @@ def _scene_targets(
     return torch.tensor(targets), torch.tensor(foreign)
 
 
-def _scene_loss(targets: Tensor, foreign: Tensor, logits: Tensor, rows: Tensor) -> Tensor:
-    return functional.cross_entropy(logits.masked_fill(foreign[rows], -1e4), targets[rows])
+def _scene_loss(
+    targets: Tensor, foreign: Tensor, smoothing: float, logits: Tensor, rows: Tensor
+) -> Tensor:
+    own = ~foreign[rows]
+    shares = functional.one_hot(targets[rows], own.shape[1]) * (1 - smoothing)
+    shares = shares + own * smoothing / own.sum(1, keepdim=True)
+    return functional.cross_entropy(logits.masked_fill(~own, -1e4), shares)
 
 
 def _contents_loss(present: Tensor, logits: Tensor, rows: Tensor) -> Tensor:
     return functional.binary_cross_entropy_with_logits(logits, present[rows]) * present.shape[1]
 
 
-def _fit(features: Tensor, records: Sequence[Record], outputs: int, loss: Loss) -> nn.Linear:
-    """Logistic regression on standardised features, with the penalty that suits `val` best."""
+def _fit(
+    features: Tensor, records: Sequence[Record], outputs: int, loss: Loss, judge: Loss
+) -> nn.Linear:
+    """Logistic regression on standardised features, as penalised and sharp as suits `val` best."""
     train = torch.tensor([record.split == "train" for record in records])
     judged = train if train.all() else ~train
     mean, spread = features[train].mean(0), features[train].std(0, correction=0) + 1e-3
@@ -135,11 +146,13 @@ def _fit(features: Tensor, records: Sequence[Record], outputs: int, loss: Loss) 
     fits = []
     for penalty in _PENALTIES[:3] if train.all() else _PENALTIES:
         head = regress(standard[train], outputs, partial(loss, rows=train), penalty)  # type: ignore[call-arg]
-        fits.append((loss(head(standard[judged]), judged).item(), penalty, head))
-    error, penalty, head = min(fits, key=lambda fit: fit[0])
+        logits = head(standard[judged])
+        for sharpening in _SHARPENINGS[:1] if train.all() else _SHARPENINGS:
+            fits.append((judge(logits * sharpening, judged).item(), penalty, sharpening, head))
+    error, penalty, sharpening, head = min(fits, key=lambda fit: fit[0])
     log.info("A head of %d outputs: penalty %g, loss %.3f", outputs, penalty, error)
-    weight = head.weight.detach() / spread
-    head.load_state_dict({"weight": weight, "bias": head.bias.detach() - weight @ mean})
+    weight, bias = sharpening * head.weight.detach() / spread, sharpening * head.bias.detach()
+    head.load_state_dict({"weight": weight, "bias": bias - weight @ mean})
     return head
 
 
