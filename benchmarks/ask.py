@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.caption import ENDLESS
-from benchmarks.chips import PEERS, chips
+from benchmarks.chips import chips, stock_command
 from benchmarks.timing import OVERFLY, Row, command_s, output_of, seconds
 from overfly import Agent
 from overfly.imagery.scene import Scene
@@ -65,7 +65,7 @@ def _whole_process(operations: Operations, image: Path, peers_python: Path) -> R
     if not answer.get("estimate"):
         raise SystemExit(f"The language model did not answer: {answer}")
     tokens = len(operations.backbone.vocabulary.encode(answer["answer"]))
-    stock = [peers_python, PEERS / "stock.py", operations.backbone.folder]
+    stock = stock_command(peers_python, operations.config.language)
     peer_s = {
         dtype: command_s([*stock, dtype, image, OPEN_QUESTION, str(tokens)], repeats=2)
         for dtype in ("bfloat16", "float32")

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.chips import PEERS, chips
+from benchmarks.chips import PEERS, chips, stock_command
 from benchmarks.timing import Row, output_of
 from overfly import Agent
 from overfly.core.parallel import cores
@@ -52,7 +52,7 @@ def run(peers_python: Path) -> list[Row]:
             "`Agent.caption`, with its scan": _timed(whole_task, images),
         }
         llama = [peers_python, PEERS / "llama_captions.py", gguf_folder, str(cores())]
-        stock = [peers_python, PEERS / "stock.py", operations.backbone.folder]
+        stock = stock_command(peers_python, operations.config.language)
         return [
             *_against("llama.cpp, 8-bit", llama, 2, cases),
             *_against("transformers", stock, 4, cases),

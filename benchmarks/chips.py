@@ -6,13 +6,22 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
+from huggingface_hub import snapshot_download
 from PIL import Image
 
+from overfly.core.config import LanguageConfig
 from overfly.imagery.scene import Scene
 from overfly.imagery.simulate import write_harbour
 
 SIDE_PX = 512
 PEERS = Path(__file__).parent / "peers"
+
+
+def stock_command(peers_python: Path, config: LanguageConfig) -> list[str | Path]:
+    """Stock transformers needs the base's processor files, which Overfly does not download."""
+    patterns = ["*.json", "*.txt", "*.jinja", "*.safetensors"]
+    base = snapshot_download(config.base, revision=config.revision, allow_patterns=patterns)
+    return [peers_python, PEERS / "stock.py", base]
 
 
 @contextmanager
